@@ -1,0 +1,23 @@
+# One non-recursive build. Each part lists its own files in a fragment included below.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir) $(CUDA_CPPFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wundef -Wvla
+if WERROR
+AM_CFLAGS += -Werror
+endif
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+noinst_LTLIBRARIES =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+TESTS =
+
+include src/local.mk
+include perf/local.mk
+include tests/gpusim/local.mk
+include tests/local.mk

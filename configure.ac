@@ -1,0 +1,28 @@
+AC_INIT([Tutti], [0.1.0], [], [tutti])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_SRCDIR([include/tutti.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([werror],
+  [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AM_CONDITIONAL([WERROR], [test "x$enable_werror" = xyes])
+
+TUTTI_CHECK_CUDA
+
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
+  [AC_MSG_ERROR([hwloc 2 was not found. Install it (Debian and Ubuntu: libhwloc-dev).])])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.10], [],
+  [AC_MSG_ERROR([Jansson was not found. Install it (Debian and Ubuntu: libjansson-dev).])])
+PKG_CHECK_MODULES([CRITERION], [criterion >= 2.3], [have_criterion=yes], [have_criterion=no])
+AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
