@@ -13,9 +13,9 @@ enum {
 };
 
 /* Shadow bytes for each byte of memory. */
-#define GPUSIM_SHADOW_SCALE 16
+#define GPUSIM_SHADOW_SCALE 4
 /* Bytes behind gpusim_engine_state(). */
-#define GPUSIM_ENGINE_STATE_BYTES (UINT64_C(16) << 30)
+#define GPUSIM_ENGINE_STATE_BYTES (UINT64_C(1) << 30)
 
 /* The switches of `run`. They are the same in every process of a run. */
 struct gpusim_options {
