@@ -19,5 +19,7 @@ TESTS =
 
 include src/local.mk
 include perf/local.mk
+include scripts/local.mk
+include tests/abi/local.mk
 include tests/gpusim/local.mk
 include tests/local.mk
