@@ -21,5 +21,6 @@ include src/local.mk
 include perf/local.mk
 include scripts/local.mk
 include tests/abi/local.mk
+include tests/scripts/local.mk
 include tests/gpusim/local.mk
 include tests/local.mk

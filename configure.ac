@@ -19,7 +19,7 @@ TUTTI_CHECK_CUDA
 
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
   [AC_MSG_ERROR([hwloc 2 was not found. Install it (Debian and Ubuntu: libhwloc-dev).])])
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.10], [],
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
   [AC_MSG_ERROR([Jansson was not found. Install it (Debian and Ubuntu: libjansson-dev).])])
 PKG_CHECK_MODULES([CRITERION], [criterion >= 2.3], [have_criterion=yes], [have_criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])

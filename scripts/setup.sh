@@ -55,11 +55,10 @@ provided() {
     esac >/dev/null 2>&1
 }
 
-# Installs whichever are missing of the packages that the build needs and those given.
+# Installs whichever of the given packages are missing.
 install_packages() {
     local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive)
-    for package in gcc g++ libc6-dev make autoconf automake libtool pkg-config libhwloc-dev \
-        libjansson-dev python3 "$@"; do
+    for package; do
         provided "$package" || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
@@ -78,6 +77,16 @@ install_packages() {
     # One unreachable source makes the update fail, though the rest may have all that we need.
     "${apt[@]}" update >>"$BUILD_LOG" 2>&1 </dev/null || true
     logged "${apt[@]}" install --yes --no-install-recommends "${missing[@]}"
+}
+
+install_build_packages() {
+    install_packages gcc g++ libc6-dev make autoconf automake libtool pkg-config libhwloc-dev \
+        libjansson-dev python3
+}
+
+install_check_packages() {
+    install_build_packages
+    install_packages libcriterion-dev git python3-venv ca-certificates
 }
 
 # Prints a variable of the configured tree.

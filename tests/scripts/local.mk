@@ -1,0 +1,2 @@
+TESTS += tests/scripts/test_scripts.py
+EXTRA_DIST += tests/scripts/test_scripts.py
