@@ -15,10 +15,12 @@ AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AM_CONDITIONAL([WERROR], [test "x$enable_werror" = xyes])
 
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+
 TUTTI_CHECK_CUDA
 
-PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0], [],
-  [AC_MSG_ERROR([hwloc 2 was not found. Install it (Debian and Ubuntu: libhwloc-dev).])])
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
+  [AC_MSG_ERROR([hwloc 2.1 or later was not found. Install it (Debian and Ubuntu: libhwloc-dev).])])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
   [AC_MSG_ERROR([Jansson was not found. Install it (Debian and Ubuntu: libjansson-dev).])])
 PKG_CHECK_MODULES([CRITERION], [criterion >= 2.3], [have_criterion=yes], [have_criterion=no])

@@ -1,0 +1,44 @@
+# The library. It installs under lib/tutti so that it never shadows a system NCCL by accident.
+pkglib_LTLIBRARIES = libnccl.la
+pkginclude_HEADERS = include/nccl.h include/tutti.h
+
+# It stays loaded, since a rendezvous thread may outlive a dlclose.
+libnccl_la_SOURCES =
+libnccl_la_LIBADD = libcore.la
+libnccl_la_LDFLAGS = -version-info 2:0:0 -no-undefined -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/src/api/exports.map
+EXTRA_libnccl_la_DEPENDENCIES = src/api/exports.map
+EXTRA_DIST += src/api/exports.map
+
+# All of it, with nothing hidden, for tests of single parts.
+noinst_LTLIBRARIES += libcore.la
+libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
+libcore_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition
+libcore_la_LIBADD = $(HWLOC_LIBS) -ldl -lm
+libcore_la_SOURCES = \
+	src/api/collectives.c src/api/config.c src/api/config.h src/api/device_api.h \
+	src/api/entry.c src/api/entry.h src/api/group.c src/api/group.h src/api/lifecycle.c \
+	src/api/memory.c src/api/ops.c src/api/ops.h src/api/queries.c src/api/refused.c \
+	src/comm/agreement.c src/comm/agreement.h src/comm/comm.c src/comm/comm.h \
+	src/comm/executor.h src/comm/host.c \
+	algorithms/allreduce.h algorithms/alltoall.h algorithms/flag_steps.h algorithms/lane.h \
+	algorithms/local.h algorithms/pipeline.h algorithms/plan.c algorithms/plan.h \
+	algorithms/reduction.c algorithms/reduction.h algorithms/team.h algorithms/work.h \
+	transports/mapping.c transports/mapping.h transports/shared_host.c \
+	src/bootstrap/address.c src/bootstrap/address.h src/bootstrap/bootstrap.c \
+	src/bootstrap/bootstrap.h src/bootstrap/courier.c src/bootstrap/courier.h \
+	src/bootstrap/root.c src/bootstrap/root.h src/bootstrap/wire.c src/bootstrap/wire.h \
+	src/topo/cpu.c src/topo/cpu.h src/cuda/allocator.h \
+	src/base/layout.h src/base/log.c src/base/log.h src/base/portable.h src/base/settings.c \
+	src/base/settings.h src/base/status.c src/base/status.h
+
+if HAVE_CUDA
+libcore_la_SOURCES += \
+	src/comm/gpu.c transports/multicast.c transports/multicast.h transports/vmm.c \
+	src/cuda/allocator.c src/cuda/context.c src/cuda/context.h src/cuda/driver.c \
+	src/cuda/driver.h src/cuda/vmm.c src/cuda/vmm.h
+else
+libcore_la_SOURCES += src/comm/without_cuda.c
+endif
+
+include kernels/local.mk

@@ -1,0 +1,178 @@
+/* The team primitives for flag-in-data. A line is valid once both of its words carry the flag,
+ * since its halves may arrive apart. Each word vouches only for itself, so no fence is needed. */
+#pragma once
+
+#include "kernels/cuda/copy.cuh"
+#include "kernels/cuda/order.cuh"
+
+PORTABLE Line line_make(Word data, uint32_t flag)
+{
+    return {join(data.low, flag), join(data.high, flag)};
+}
+
+PORTABLE bool line_has(Line line, uint32_t flag)
+{
+    return split(line.first).high == flag && split(line.second).high == flag;
+}
+
+PORTABLE Word line_data(Line line)
+{
+    return {split(line.first).low, split(line.second).low};
+}
+
+/* Waits for the first `count` of the lines that lie `pitch` bytes apart, polling them together. */
+template <uint32_t MOST>
+PORTABLE bool receive_lines(struct team *team, const char *address, uint32_t pitch, uint32_t count,
+                            uint32_t flag, Line (&lines)[MOST])
+{
+    return spin_until(team, [&] {
+        bool complete = true;
+#pragma unroll
+        for (uint32_t i = 0; i < MOST; i++)
+            if (i < count)
+                lines[i] = load_line(address + i * pitch);
+#pragma unroll
+        for (uint32_t i = 0; i < MOST; i++)
+            if (i < count)
+                complete &= line_has(lines[i], flag);
+        return complete;
+    });
+}
+
+/* One thread's share of a tile: `count` lines, a warp's width apart. */
+struct Share {
+    uint32_t rank;
+    uint32_t line;
+    uint32_t count;
+    uint32_t bytes; /* of the part, from this share's first line on */
+};
+
+enum {
+    SHARE_LINE_PITCH = WARP_THREADS * LINE_BYTES,
+    SHARE_DATA_PITCH = WARP_THREADS * LINE_DATA_BYTES,
+};
+
+template <typename Action>
+PORTABLE void for_each_share(const struct team *team, struct parts parts, Action action)
+{
+    uint32_t ranks = team->domain->layout.ranks;
+    for (uint32_t tile = warp_index();; tile += blockDim.x / WARP_THREADS) {
+        uint32_t line = tile / ranks * TILE_LINES + place_in_warp();
+        if (line * LINE_DATA_BYTES >= parts.bytes)
+            return;
+        uint32_t rank = rank_after(team, 1 + tile % ranks), bytes = part_bytes(parts, rank);
+        uint32_t lines = lines_for(bytes);
+        if (line < lines)
+            action(Share{rank, line, (lines - line + WARP_THREADS - 1) / WARP_THREADS,
+                         bytes - line * LINE_DATA_BYTES});
+    }
+}
+
+PORTABLE void team_flag_scatter(struct team *team, struct inbox to, const char *input,
+                                struct parts parts)
+{
+    Scaler scaler = Scaler::of(team->work->reduction);
+    for_each_share(team, parts, [&](Share share) {
+        const char *source = input + share.rank * parts.stride + share.line * LINE_DATA_BYTES;
+        char *target =
+            inbox_entry(team, to, share.rank, team->domain->rank) + share.line * LINE_BYTES;
+        Word words[TILE_LINES_PER_THREAD];
+#pragma unroll
+        for (uint32_t i = 0; i < TILE_LINES_PER_THREAD; i++)
+            if (i < share.count)
+                words[i] = load_user_word(source + i * SHARE_DATA_PITCH,
+                                          share.bytes - i * SHARE_DATA_PITCH);
+#pragma unroll
+        for (uint32_t i = 0; i < TILE_LINES_PER_THREAD; i++)
+            if (i < share.count)
+                store_line(target + i * SHARE_LINE_PITCH,
+                           line_make(scaler.active ? scaler.apply(words[i]) : words[i], to.flag));
+    });
+}
+
+PORTABLE void team_flag_gather(struct team *team, char *output, struct inbox from,
+                               struct parts parts)
+{
+    for_each_share(team, parts, [&](Share share) {
+        const char *source =
+            inbox_entry(team, from, team->domain->rank, share.rank) + share.line * LINE_BYTES;
+        char *target = output + share.rank * parts.stride + share.line * LINE_DATA_BYTES;
+        Line lines[TILE_LINES_PER_THREAD];
+        if (!receive_lines(team, source, SHARE_LINE_PITCH, share.count, from.flag, lines))
+            return;
+#pragma unroll
+        for (uint32_t i = 0; i < TILE_LINES_PER_THREAD; i++)
+            if (i < share.count)
+                store_user_word(target + i * SHARE_DATA_PITCH, line_data(lines[i]),
+                                share.bytes - i * SHARE_DATA_PITCH);
+    });
+}
+
+/* Reduces one line of every entry. False if the wait was aborted. */
+template <typename Total>
+PORTABLE bool reduce_line(struct team *team, struct inbox from, uint32_t line, Word &result)
+{
+    enum { POLLED_TOGETHER = 8 };
+    const struct reduction &reduction = team->work->reduction;
+    uint32_t ranks = team->domain->layout.ranks;
+    Total total;
+#pragma unroll 1
+    for (uint32_t base = 0; base < ranks; base += POLLED_TOGETHER) {
+        const char *source = inbox_entry(team, from, team->domain->rank, base) + line * LINE_BYTES;
+        Line lines[POLLED_TOGETHER];
+        if (!receive_lines(team, source, from.pitch, ranks - base, from.flag, lines))
+            return false;
+#pragma unroll
+        for (uint32_t i = 0; i < POLLED_TOGETHER; i++)
+            if (i < ranks - base)
+                total.add(line_data(lines[i]), reduction);
+    }
+    result = total.result(reduction);
+    return true;
+}
+
+template <typename Deliver>
+PORTABLE void reduce_lines(struct team *team, struct inbox from, uint32_t bytes, Deliver deliver)
+{
+    for (uint32_t line = threadIdx.x; line < lines_for(bytes); line += blockDim.x) {
+        Word result;
+        bool received;
+        with_accumulator(team->work->reduction, [&](auto empty) {
+            received = reduce_line<decltype(empty)>(team, from, line, result);
+        });
+        if (!received)
+            return;
+        deliver(line, result);
+    }
+}
+
+PORTABLE void team_flag_reduce(struct team *team, char *output, struct inbox from, uint32_t bytes)
+{
+    reduce_lines(team, from, bytes, [&](uint32_t line, Word result) {
+        uint32_t at = line * LINE_DATA_BYTES;
+        store_user_word(output + at, result, bytes - at);
+    });
+}
+
+PORTABLE void send_line_to_all(const struct team *team, struct inbox to, uint32_t line, Line value)
+{
+    for (uint32_t distance = 1; distance <= team->domain->layout.ranks; distance++)
+        store_line(inbox_entry(team, to, rank_after(team, distance), team->domain->rank) +
+                       line * LINE_BYTES,
+                   value);
+}
+
+PORTABLE void team_flag_reduce_and_send(struct team *team, struct inbox to, struct inbox from,
+                                        uint32_t bytes)
+{
+    reduce_lines(team, from, bytes, [&](uint32_t line, Word result) {
+        send_line_to_all(team, to, line, line_make(result, to.flag));
+    });
+}
+
+PORTABLE void team_flag_erase(struct team *team, struct inbox to)
+{
+#pragma unroll 1
+    for (uint32_t line = threadIdx.x; line < to.pitch / LINE_BYTES; line += blockDim.x)
+        send_line_to_all(team, to, line, Line{});
+}

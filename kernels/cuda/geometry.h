@@ -1,0 +1,30 @@
+/* What the kernels and their launcher must agree on. */
+#ifndef TUTTI_KERNELS_CUDA_GEOMETRY_H
+#define TUTTI_KERNELS_CUDA_GEOMETRY_H
+
+#include "algorithms/work.h"
+#include "src/base/layout.h"
+
+enum {
+    WARP_THREADS = 32,
+    WORKER_WARPS = 16,
+    WORKER_THREADS = WORKER_WARPS * WARP_THREADS,
+
+    /* A bulk kernel has one more warp, which signals and waits while the workers copy. A
+     * flag-in-data kernel has only workers, and as few as its chunk needs. */
+    BULK_THREADS = WORKER_THREADS + WARP_THREADS,
+
+    /* A tile is what one warp moves at a time, to or from one rank. */
+    TILE_VECTORS_PER_THREAD = 8,
+    TILE_BYTES = WARP_THREADS * TILE_VECTORS_PER_THREAD * VECTOR_BYTES,
+    TILE_LINES_PER_THREAD = 2,
+    TILE_LINES = WARP_THREADS * TILE_LINES_PER_THREAD,
+};
+
+/* A kernel's only parameter. */
+struct launch {
+    struct work work;
+    struct domain domain;
+};
+
+#endif

@@ -1,0 +1,83 @@
+/* The team primitives that synchronise, and the one loop in which kernels wait. */
+#pragma once
+
+#include "algorithms/team.h"
+#include "kernels/cuda/geometry.h"
+#include "kernels/cuda/ptx.cuh"
+
+/* Polls until `ready`, or until the communicator is aborted. The abort word is in host memory, so
+ * only a wait that has already been long looks at it. */
+template <typename Ready> PORTABLE bool spin_until(struct team *team, Ready ready)
+{
+    for (uint32_t polls = 0; !ready();) {
+        if (++polls < team->domain->patience)
+            continue;
+        polls = 0;
+        if (load_relaxed(team->domain->abort)) {
+            team->aborted = true;
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The rank `distance` places after this one. Starting there spreads the ranks' stores over all
+ * links at every moment. */
+PORTABLE uint32_t rank_after(const struct team *team, uint32_t distance)
+{
+    uint32_t rank = team->domain->rank + distance, ranks = team->domain->layout.ranks;
+    return rank < ranks ? rank : rank - ranks;
+}
+
+PORTABLE bool is_worker()
+{
+    return threadIdx.x < WORKER_THREADS;
+}
+
+PORTABLE bool team_sync(struct team *team)
+{
+    return !barrier_any(team->aborted);
+}
+
+PORTABLE void team_signal(struct team *team, uint64_t step)
+{
+    const struct domain *domain = team->domain;
+    if (is_worker())
+        return;
+    /* The preceding barrier put the workers' accesses before this fence, and the fence puts them
+     * before the signals, for any GPU that acquires one. */
+    fence_system();
+    size_t signal = layout_signal(&domain->layout, team->lane, domain->rank);
+    for (uint32_t peer = threadIdx.x - WORKER_THREADS; peer < domain->layout.ranks;
+         peer += WARP_THREADS)
+        store_relaxed(domain->arenas[peer] + signal, step + 1);
+}
+
+PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased)
+{
+    const struct domain *domain = team->domain;
+    if (is_worker())
+        return;
+    /* Each acquire pairs with a peer's fence in team_signal. The next barrier passes it on to the
+     * workers. */
+    for (uint32_t peer = threadIdx.x - WORKER_THREADS; peer < domain->layout.ranks;
+         peer += WARP_THREADS) {
+        const char *signal =
+            domain->arenas[domain->rank] + layout_signal(&domain->layout, team->lane, peer);
+        spin_until(team, [&] { return load_acquire(signal) > step; });
+    }
+#if __CUDA_ARCH__ >= 900
+    /* Every path from an access by one address to an access by the other passes through a wait of
+     * the multicast kernel, so this is the one alias fence that the memory model asks for. */
+    if (aliased)
+        fence_alias();
+#else
+    (void)aliased;
+#endif
+}
+
+PORTABLE void team_store_counter(struct team *, uint64_t *counter, uint64_t value)
+{
+    if (threadIdx.x == 0)
+        *counter = value;
+}

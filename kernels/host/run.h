@@ -1,0 +1,10 @@
+/* The host executor's kernels: the calling thread is the team of the only lane. */
+#ifndef TUTTI_KERNELS_HOST_RUN_H
+#define TUTTI_KERNELS_HOST_RUN_H
+
+#include "algorithms/plan.h"
+
+/* Returns when the work is done, or has been aborted. */
+void host_run(const struct plan *plan, const struct domain *domain);
+
+#endif

@@ -1,0 +1,70 @@
+# ---- Host kernels ----
+
+libcore_la_SOURCES += kernels/host/bulk.h kernels/host/flags.h kernels/host/order.h \
+	kernels/host/run.c kernels/host/run.h
+
+# Both builds must round alike, so the compiler may not fuse a product into a sum by itself.
+arithmetic_cflags = $(AM_CFLAGS) -ftree-vectorize -fvect-cost-model=dynamic -fpeel-loops \
+	-ffp-contract=off -fno-trapping-math -fno-math-errno
+
+noinst_LTLIBRARIES += kernels/host/libportable.la
+libcore_la_LIBADD += kernels/host/libportable.la
+kernels_host_libportable_la_SOURCES = kernels/host/arithmetic.c kernels/host/arithmetic.h \
+	kernels/minifloat.h
+kernels_host_libportable_la_CFLAGS = $(arithmetic_cflags)
+
+if X86_64
+noinst_LTLIBRARIES += kernels/host/libavx2.la
+libcore_la_LIBADD += kernels/host/libavx2.la
+kernels_host_libavx2_la_SOURCES = kernels/host/arithmetic.c
+kernels_host_libavx2_la_CFLAGS = $(arithmetic_cflags) -DTUTTI_AVX2 -mavx2 -mfma -mf16c
+endif
+
+# ---- GPU kernels ----
+
+device_sources = kernels/cuda/kernels.cu kernels/cuda/arithmetic.cuh kernels/cuda/bulk.cuh \
+	kernels/cuda/copy.cuh kernels/cuda/flags.cuh kernels/cuda/formats.cuh kernels/cuda/order.cuh \
+	kernels/cuda/ptx.cuh
+EXTRA_DIST += $(device_sources) kernels/cuda/image.S
+
+if HAVE_CUDA
+libcore_la_SOURCES += kernels/cuda/geometry.h kernels/cuda/module.c kernels/cuda/module.h
+libcore_la_LIBADD += kernels/cuda/image.lo
+
+device_headers = kernels/cuda/geometry.h kernels/minifloat.h algorithms/allreduce.h \
+	algorithms/alltoall.h algorithms/flag_steps.h algorithms/lane.h algorithms/local.h \
+	algorithms/pipeline.h algorithms/reduction.h algorithms/team.h algorithms/work.h \
+	src/base/layout.h src/base/portable.h
+
+ptx_images = kernels/cuda/compute_80.ptx kernels/cuda/compute_90.ptx
+cubin_images = kernels/cuda/sm_80.cubin kernels/cuda/sm_90.cubin kernels/cuda/sm_100.cubin \
+	kernels/cuda/sm_120.cubin
+CLEANFILES += $(ptx_images) $(cubin_images) kernels/cuda/kernels.fatbin
+
+if WERROR
+nvcc_werror = --Werror all-warnings
+ptxas_werror = --warning-as-error
+endif
+
+# The PTX keeps source lines, for tools that report faults, but not where the tree was built.
+$(ptx_images): kernels/cuda/%.ptx: $(device_sources) $(device_headers)
+	@$(MKDIR_P) $(@D)
+	$(AM_V_GEN)$(NVCC) -std=c++17 -lineinfo $(nvcc_werror) -I$(abs_srcdir) -arch=$* -ptx \
+		$(abs_srcdir)/kernels/cuda/kernels.cu -o $@.tmp
+	$(AM_V_at)$(SED) '/^\s*\.file/s|"$(abs_srcdir)/|"|' $@.tmp > $@ && rm $@.tmp
+
+# Machine code is assembled from the very PTX that ships beside it.
+kernels/cuda/sm_80.cubin: kernels/cuda/compute_80.ptx
+kernels/cuda/sm_90.cubin kernels/cuda/sm_100.cubin kernels/cuda/sm_120.cubin: \
+	kernels/cuda/compute_90.ptx
+$(cubin_images): kernels/cuda/%.cubin:
+	$(AM_V_GEN)$(CUDA_HOME)/bin/ptxas $(ptxas_werror) -arch=$* $< -o $@
+
+kernels/cuda/kernels.fatbin: $(ptx_images) $(cubin_images)
+	$(AM_V_GEN)$(CUDA_HOME)/bin/fatbinary --64 --compress=false --create=$@ \
+		$(foreach sm,80 90 100 120,--image3=kind=elf,sm=$(sm),file=kernels/cuda/sm_$(sm).cubin) \
+		$(foreach sm,80 90,--image3=kind=ptx,sm=$(sm),file=kernels/cuda/compute_$(sm).ptx)
+
+kernels/cuda/image.lo: kernels/cuda/image.S kernels/cuda/kernels.fatbin
+	$(AM_V_GEN)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=compile $(CCAS) $(CCASFLAGS) -c $< -o $@
+endif

@@ -1,0 +1,119 @@
+/* The arena: the fixed memory of a rank that its peers have mapped and push into.
+ *
+ * It is divided among lanes. Lane i is run by team i of every rank and touches no other lane's
+ * memory, so teams of one rank never wait for each other. With n ranks:
+ *
+ *   per lane, zeroed:  counters | n signals | FLAG_SLOTS x n senders x 2 halves of lines
+ *   per lane, after:   BULK_SLOTS x 2 halves x n parts of part_capacity bytes
+ */
+#ifndef TUTTI_BASE_LAYOUT_H
+#define TUTTI_BASE_LAYOUT_H
+
+#include "src/base/portable.h"
+
+enum {
+    MAX_DOMAIN_RANKS = 72, /* the largest NVLink domain */
+    MAX_LANES = 64,
+    VECTOR_BYTES = 16,
+    CACHE_LINE_BYTES = 128,
+    SIGNAL_PITCH = 64,
+
+    /* A line is two 8-byte words, each with 4 bytes of data below a 4-byte flag. */
+    LINE_BYTES = 16,
+    LINE_DATA_BYTES = 8,
+
+    FLAG_SLOTS = 2, /* see algorithms/flag_steps.h */
+    BULK_SLOTS = 4, /* see algorithms/pipeline.h */
+};
+
+/* The steps that a lane has taken. They live in the arena so that a graph replays unaided. */
+enum counter { FLAG_COUNTER, BULK_COUNTER, COUNTERS };
+
+/* In the counters of a lane that was aborted, and can no longer keep in step with its peers. */
+#define STEP_ABORTED UINT64_MAX
+
+struct layout {
+    uint32_t ranks;
+    uint32_t lanes;
+    uint32_t part_capacity; /* a multiple of CACHE_LINE_BYTES */
+    uint32_t flag_slots_offset;
+    uint32_t control_pitch;
+    uint32_t bulk_pitch;
+};
+
+/* One rank's view of the ranks whose arenas it has mapped. */
+struct domain {
+    struct layout layout;
+    uint32_t rank;
+    uint32_t patience; /* polls that a wait makes between looks at `abort` */
+    const uint32_t *abort;
+    char *multicast; /* all arenas at once, or NULL */
+    char *arenas[MAX_DOMAIN_RANKS];
+};
+
+/* The bytes of lines in half of one sender's share of a flag slot. */
+PORTABLE uint32_t layout_flag_half_bytes(const struct layout *layout)
+{
+    return layout->part_capacity / 4;
+}
+
+PORTABLE uint32_t layout_flag_sender_pitch(const struct layout *layout)
+{
+    return 2 * layout_flag_half_bytes(layout);
+}
+
+/* `chunk_bytes` is what a lane should move in one step, over all ranks' parts. */
+PORTABLE struct layout layout_make(uint32_t ranks, uint32_t lanes, uint32_t chunk_bytes)
+{
+    struct layout layout;
+    layout.ranks = ranks;
+    layout.lanes = lanes;
+    layout.part_capacity = larger(chunk_bytes / ranks / CACHE_LINE_BYTES, 1) * CACHE_LINE_BYTES;
+    layout.flag_slots_offset = round_up(CACHE_LINE_BYTES + ranks * SIGNAL_PITCH, CACHE_LINE_BYTES);
+    layout.control_pitch =
+        layout.flag_slots_offset + FLAG_SLOTS * ranks * layout_flag_sender_pitch(&layout);
+    layout.bulk_pitch = BULK_SLOTS * 2 * ranks * layout.part_capacity;
+    return layout;
+}
+
+PORTABLE size_t layout_control(const struct layout *layout, uint32_t lane)
+{
+    return (size_t)lane * layout->control_pitch;
+}
+
+PORTABLE size_t layout_zeroed_bytes(const struct layout *layout)
+{
+    return layout_control(layout, layout->lanes);
+}
+
+PORTABLE size_t layout_counter(const struct layout *layout, uint32_t lane, enum counter counter)
+{
+    return layout_control(layout, lane) + counter * sizeof(uint64_t);
+}
+
+PORTABLE size_t layout_signal(const struct layout *layout, uint32_t lane, uint32_t sender)
+{
+    return layout_control(layout, lane) + CACHE_LINE_BYTES + sender * SIGNAL_PITCH;
+}
+
+/* Where sender 0's lines begin. */
+PORTABLE size_t layout_flag_slot(const struct layout *layout, uint32_t lane, uint64_t step)
+{
+    uint32_t slot = step % FLAG_SLOTS;
+    return layout_control(layout, lane) + layout->flag_slots_offset +
+           slot * layout->ranks * layout_flag_sender_pitch(layout);
+}
+
+PORTABLE size_t layout_bulk_slot(const struct layout *layout, uint32_t lane, uint64_t step)
+{
+    uint32_t slot = step % BULK_SLOTS;
+    return layout_zeroed_bytes(layout) + (size_t)lane * layout->bulk_pitch +
+           slot * (layout->bulk_pitch / BULK_SLOTS);
+}
+
+PORTABLE size_t layout_bytes(const struct layout *layout)
+{
+    return layout_bulk_slot(layout, layout->lanes, 0);
+}
+
+#endif

@@ -1,0 +1,61 @@
+#include "src/base/status.h"
+
+#include "src/base/log.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local char thread_text[FAILURE_BYTES];
+static _Thread_local bool thread_has_failed;
+
+/* For watchdog threads, which ask about calls that other threads made. */
+static char process_text[FAILURE_BYTES];
+static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void publish(const char text[FAILURE_BYTES])
+{
+    memcpy(thread_text, text, FAILURE_BYTES);
+    thread_has_failed = true;
+    pthread_mutex_lock(&process_lock);
+    memcpy(process_text, text, FAILURE_BYTES);
+    pthread_mutex_unlock(&process_lock);
+}
+
+void failure_record(const char *format, ...)
+{
+    char text[FAILURE_BYTES] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    publish(text);
+    log_line(LOG_ERROR, "%s", text);
+}
+
+const char *failure_text(void)
+{
+    if (!thread_has_failed) {
+        pthread_mutex_lock(&process_lock);
+        memcpy(thread_text, process_text, FAILURE_BYTES);
+        pthread_mutex_unlock(&process_lock);
+    }
+    return thread_text;
+}
+
+void failure_keep_first(struct failure *kept, enum status status)
+{
+    if (status == STATUS_OK || kept->status != STATUS_OK)
+        return;
+    kept->status = status;
+    memcpy(kept->text, failure_text(), FAILURE_BYTES);
+}
+
+enum status failure_restore(const struct failure *kept)
+{
+    if (kept->status != STATUS_OK)
+        publish(kept->text);
+    return kept->status;
+}

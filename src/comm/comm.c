@@ -1,0 +1,165 @@
+#include "src/comm/comm.h"
+
+#include "src/base/log.h"
+#include "src/comm/executor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(sizeof(struct profile) <= WIRE_MAX_CONTRIBUTION, "a profile fits one frame");
+
+static enum status read_settings(struct comm *comm)
+{
+    int64_t *values = comm->profile.settings.values;
+    TRY(settings_read(&comm->profile.settings));
+    if (!values[SETTING_MIN_CTAS])
+        values[SETTING_MIN_CTAS] = comm->options.min_lanes;
+    if (!values[SETTING_MAX_CTAS])
+        values[SETTING_MAX_CTAS] = comm->options.max_lanes;
+    return STATUS_OK;
+}
+
+enum status comm_create(const struct comm_options *options, struct comm **created)
+{
+    struct comm *comm = calloc(1, sizeof *comm);
+    if (!comm)
+        return fail_out_of_memory();
+    comm->options = *options;
+    comm->executor = options->device == COMM_HOST ? &executor_host : &executor_gpu;
+    comm->abort_word = &comm->host_abort_word;
+    comm->references = 1;
+    pthread_mutex_init(&comm->in_use, NULL);
+
+    failure_keep_first(&comm->early_failure, read_settings(comm));
+    if (comm->early_failure.status == STATUS_OK)
+        failure_keep_first(&comm->early_failure, comm->executor->open(comm));
+    *created = comm;
+    return STATUS_OK;
+}
+
+static enum status connect_executor(struct comm *comm, struct bootstrap *bootstrap)
+{
+    if (bootstrap->ranks == 1)
+        return comm->executor->connect(comm, NULL);
+    struct courier courier;
+    TRY(courier_open(bootstrap, &courier));
+    enum status status = comm->executor->connect(comm, &courier);
+    courier_close(&courier);
+    return status;
+}
+
+static enum status set_up(struct comm *comm, struct bootstrap *bootstrap)
+{
+    struct profile profiles[WIRE_MAX_RANKS];
+    TRY(failure_restore(&comm->early_failure));
+    TRY(bootstrap_allgather(bootstrap, &comm->profile, profiles, sizeof *profiles));
+    TRY(agree(profiles, bootstrap->ranks, &comm->model));
+    TRY(connect_executor(comm, bootstrap));
+
+    comm->domain.layout = comm->model.layout;
+    comm->domain.rank = bootstrap->rank;
+    memcpy(comm->domain.arenas, comm->mapping.arenas, sizeof comm->domain.arenas);
+    /* No rank may launch while another still allocates or loads: in one process, the driver could
+     * make that rank wait for the kernel that waits for it. */
+    return bootstrap_barrier(bootstrap);
+}
+
+static void announce(const struct comm *comm)
+{
+    const struct model *model = &comm->model;
+    bool mapped = model->layout.ranks > 1;
+    log_line(LOG_INFO, "Rank %u of %u is ready: %s, multicast %s, lanes %u, arena %zu bytes.",
+             comm->options.rank, comm->options.ranks, mapped ? comm->mapping.ops->name : "no peers",
+             model->multicast ? "on" : "off", model->layout.lanes, comm->mapping.bytes);
+    if (mapped && comm->options.rank == 0 && !model->multicast &&
+        model->forced[COLLECTIVE_ALLREDUCE] == ALLREDUCE_MULTICAST)
+        log_line(LOG_WARNING, "%s asks for multicast, but this communicator has none. It uses %s.",
+                 setting_name(SETTING_ALLREDUCE_ALGO), algorithm_name(ALLREDUCE_TWOSHOT));
+}
+
+enum status comm_connect(struct comm *comm)
+{
+    const struct comm_options *options = &comm->options;
+    struct bootstrap bootstrap;
+    enum status status =
+        bootstrap_join(&options->ticket, options->rank, options->ranks,
+                       comm->profile.settings.values[SETTING_INIT_TIMEOUT], &bootstrap);
+    if (status != STATUS_OK)
+        return comm->early_failure.status ? failure_restore(&comm->early_failure) : status;
+    status = set_up(comm, &bootstrap);
+    bootstrap_leave(&bootstrap, status);
+    if (status == STATUS_OK)
+        announce(comm);
+    return status;
+}
+
+static enum status check_not_aborted(const struct comm *comm)
+{
+    if (!comm->aborted && !comm->closed)
+        return STATUS_OK;
+    return fail(STATUS_USAGE, "Rank %u's communicator was %s before this call could finish.",
+                comm->options.rank, comm->aborted ? "aborted" : "destroyed");
+}
+
+static enum status run(struct comm *comm, const struct call *call, void *stream)
+{
+    TRY(check_not_aborted(comm));
+    if (comm->options.ranks == 1 && call->send == call->recv &&
+        call->reduction.scale.scaling == SCALING_NONE)
+        return STATUS_OK;
+
+    struct plan plan = plan_call(&comm->model, call);
+    if (log_wants(LOG_TRACE))
+        log_line(LOG_TRACE, "Rank %u runs %s on %" PRIu64 " bytes: lanes %u, chunk %u bytes.",
+                 comm->options.rank, algorithm_name(plan.algorithm), call->bytes, plan.work.lanes,
+                 plan.work.chunk_bytes);
+    TRY(comm->executor->run(comm, &plan, stream));
+    return check_not_aborted(comm);
+}
+
+enum status comm_run(struct comm *comm, const struct call *call, void *stream)
+{
+    pthread_mutex_lock(&comm->in_use);
+    enum status status = run(comm, call, stream);
+    pthread_mutex_unlock(&comm->in_use);
+    return status;
+}
+
+enum status comm_drain(struct comm *comm)
+{
+    pthread_mutex_lock(&comm->in_use);
+    enum status status = comm->closed ? STATUS_OK : comm->executor->drain(comm);
+    pthread_mutex_unlock(&comm->in_use);
+    return status == STATUS_OK ? check_not_aborted(comm) : status;
+}
+
+void comm_abort(struct comm *comm)
+{
+    comm->aborted = true;
+    __atomic_store_n(comm->abort_word, 1, __ATOMIC_RELEASE);
+}
+
+enum status comm_close(struct comm *comm)
+{
+    pthread_mutex_lock(&comm->in_use);
+    enum status status = comm->executor->drain(comm);
+    comm->executor->close(comm);
+    comm->closed = true;
+    pthread_mutex_unlock(&comm->in_use);
+    return status;
+}
+
+struct comm *comm_retain(struct comm *comm)
+{
+    comm->references++;
+    return comm;
+}
+
+void comm_release(struct comm *comm)
+{
+    if (--comm->references > 0)
+        return;
+    pthread_mutex_destroy(&comm->in_use);
+    free(comm);
+}

@@ -1,0 +1,25 @@
+/* Where a communicator's algorithms run: on a GPU or on the calling thread. */
+#ifndef TUTTI_COMM_EXECUTOR_H
+#define TUTTI_COMM_EXECUTOR_H
+
+#include "src/comm/comm.h"
+
+struct executor {
+    /* Takes the device and describes it in the profile. */
+    enum status (*open)(struct comm *comm);
+
+    /* Makes all that a call will need, so that calls allocate nothing. `courier` is NULL for a
+     * single rank. May turn the model's multicast off, on all ranks alike. */
+    enum status (*connect)(struct comm *comm, struct courier *courier);
+
+    enum status (*run)(struct comm *comm, const struct plan *plan, void *stream);
+    enum status (*drain)(struct comm *comm);
+
+    /* Undoes as much of open and connect as was done. */
+    void (*close)(struct comm *comm);
+};
+
+extern const struct executor executor_host;
+extern const struct executor executor_gpu;
+
+#endif

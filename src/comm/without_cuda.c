@@ -1,0 +1,42 @@
+/* What stands in for everything that needs a GPU, in a build without the CUDA Toolkit. */
+#include "src/comm/executor.h"
+#include "src/cuda/allocator.h"
+
+static enum status refuse(void)
+{
+    return fail(STATUS_USAGE, "This Tutti was built --without-cuda. Rebuild it with a CUDA "
+                              "Toolkit, or use tuttiCommInitHost for host memory.");
+}
+
+static enum status open_nothing(struct comm *comm)
+{
+    (void)comm;
+    return refuse();
+}
+
+static enum status drain_nothing(struct comm *comm)
+{
+    (void)comm;
+    return STATUS_OK;
+}
+
+static void close_nothing(struct comm *comm)
+{
+    (void)comm;
+}
+
+const struct executor executor_gpu = {
+    .open = open_nothing, .drain = drain_nothing, .close = close_nothing};
+
+enum status device_allocate(size_t bytes, void **address)
+{
+    (void)bytes;
+    (void)address;
+    return refuse();
+}
+
+enum status device_free(void *address)
+{
+    (void)address;
+    return refuse();
+}

@@ -1,0 +1,59 @@
+#include "src/cuda/context.h"
+
+static enum status retain_primary(int ordinal, struct context *context)
+{
+    int count;
+    TRY(CUDA(cuDeviceGetCount, &count));
+    if (ordinal >= count)
+        return fail(STATUS_ARGUMENT,
+                    "There is no GPU %d: this process sees %d. Check CUDA_VISIBLE_DEVICES.",
+                    ordinal, count);
+    TRY(CUDA(cuDeviceGet, &context->device, ordinal));
+    TRY(CUDA(cuDevicePrimaryCtxRetain, &context->handle, context->device));
+    context->retained = true;
+    return STATUS_OK;
+}
+
+enum status context_open(int ordinal, struct context *context)
+{
+    *context = (struct context){0};
+    TRY(driver_load());
+    if (ordinal != CURRENT_DEVICE)
+        return retain_primary(ordinal, context);
+    TRY(CUDA(cuCtxGetCurrent, &context->handle));
+    return context->handle ? CUDA(cuCtxGetDevice, &context->device) : retain_primary(0, context);
+}
+
+void context_close(const struct context *context)
+{
+    if (context->retained)
+        driver.cuDevicePrimaryCtxRelease(context->device);
+}
+
+enum status context_enter(const struct context *context, struct visit *visit)
+{
+    CUcontext current;
+    TRY(CUDA(cuCtxGetCurrent, &current));
+    *visit = (struct visit){.pushed = current != context->handle};
+    return visit->pushed ? CUDA(cuCtxPushCurrent, context->handle) : STATUS_OK;
+}
+
+enum status context_enter_relaxed(const struct context *context, struct visit *visit)
+{
+    TRY(context_enter(context, visit));
+    visit->capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    enum status status = CUDA(cuThreadExchangeStreamCaptureMode, &visit->capture_mode);
+    visit->relaxed = status == STATUS_OK;
+    if (status != STATUS_OK)
+        context_leave(visit);
+    return status;
+}
+
+void context_leave(struct visit *visit)
+{
+    CUcontext popped;
+    if (visit->relaxed)
+        driver.cuThreadExchangeStreamCaptureMode(&visit->capture_mode);
+    if (visit->pushed)
+        driver.cuCtxPopCurrent(&popped);
+}

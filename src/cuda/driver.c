@@ -1,0 +1,57 @@
+#include "src/cuda/driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#define SYMBOL(function) #function
+
+struct driver driver;
+
+static enum status look_up(void *library, const char *symbol, void **function)
+{
+    *function = dlsym(library, symbol);
+    if (!*function)
+        return fail(STATUS_CUDA, "The CUDA driver lacks %s. Install one for CUDA 12.8 or later.",
+                    symbol);
+    return STATUS_OK;
+}
+
+static enum status open_driver(void)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NODELETE);
+    if (!library)
+        return fail(STATUS_CUDA,
+                    "The CUDA driver could not be loaded (%s). Install NVIDIA's driver, or use "
+                    "tuttiCommInitHost for host memory.",
+                    dlerror());
+#define LOOK_UP(function) TRY(look_up(library, SYMBOL(function), (void **)&driver.function));
+    FOR_EACH_DRIVER_FUNCTION(LOOK_UP)
+#undef LOOK_UP
+    return CUDA(cuInit, 0);
+}
+
+enum status driver_load(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool loaded;
+    pthread_mutex_lock(&lock);
+    enum status status = loaded ? STATUS_OK : open_driver();
+    loaded = status == STATUS_OK;
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+void driver_record_failure(CUresult result, const char *function)
+{
+    const char *name = NULL, *meaning = NULL;
+    driver.cuGetErrorName(result, &name);
+    driver.cuGetErrorString(result, &meaning);
+    failure_record("%s failed with %s (%d): %s.", function, name ? name : "an unknown error",
+                   result, meaning ? meaning : "the driver has no text for it");
+}
+
+int driver_attribute(CUdevice device, CUdevice_attribute attribute)
+{
+    int value;
+    return driver.cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS ? value : 0;
+}

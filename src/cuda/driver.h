@@ -1,0 +1,90 @@
+/* The CUDA driver, loaded when it is first needed. */
+#ifndef TUTTI_CUDA_DRIVER_H
+#define TUTTI_CUDA_DRIVER_H
+
+#include "src/base/status.h"
+
+#include <cuda.h>
+#include <stdbool.h>
+
+/* cuda.h renames many of these to their current versions, and the lookup follows it. */
+#define FOR_EACH_DRIVER_FUNCTION(X)   \
+    X(cuCtxGetCurrent)                \
+    X(cuCtxGetDevice)                 \
+    X(cuCtxPopCurrent)                \
+    X(cuCtxPushCurrent)               \
+    X(cuDeviceCanAccessPeer)          \
+    X(cuDeviceGet)                    \
+    X(cuDeviceGetAttribute)           \
+    X(cuDeviceGetCount)               \
+    X(cuDeviceGetUuid)                \
+    X(cuDevicePrimaryCtxRelease)      \
+    X(cuDevicePrimaryCtxRetain)       \
+    X(cuEventCreate)                  \
+    X(cuEventDestroy)                 \
+    X(cuEventRecordWithFlags)         \
+    X(cuEventSynchronize)             \
+    X(cuGetErrorName)                 \
+    X(cuGetErrorString)               \
+    X(cuInit)                         \
+    X(cuLaunchKernel)                 \
+    X(cuMemAddressFree)               \
+    X(cuMemAddressReserve)            \
+    X(cuMemAlloc)                     \
+    X(cuMemCreate)                    \
+    X(cuMemExportToShareableHandle)   \
+    X(cuMemFree)                      \
+    X(cuMemFreeHost)                  \
+    X(cuMemGetAllocationGranularity)  \
+    X(cuMemHostAlloc)                 \
+    X(cuMemHostGetDevicePointer)      \
+    X(cuMemImportFromShareableHandle) \
+    X(cuMemMap)                       \
+    X(cuMemRelease)                   \
+    X(cuMemSetAccess)                 \
+    X(cuMemUnmap)                     \
+    X(cuMemsetD8Async)                \
+    X(cuModuleGetFunction)            \
+    X(cuModuleLoadData)               \
+    X(cuModuleUnload)                 \
+    X(cuMulticastAddDevice)           \
+    X(cuMulticastBindAddr)            \
+    X(cuMulticastCreate)              \
+    X(cuMulticastGetGranularity)      \
+    X(cuMulticastUnbind)              \
+    X(cuStreamCreate)                 \
+    X(cuStreamDestroy)                \
+    X(cuStreamGetCaptureInfo_v3)      \
+    X(cuStreamSynchronize)            \
+    X(cuStreamWaitEvent)              \
+    X(cuThreadExchangeStreamCaptureMode)
+
+struct driver {
+#define DECLARE(function) __typeof__(function) *function; /* NOLINT(bugprone-macro-parentheses) */
+    FOR_EACH_DRIVER_FUNCTION(DECLARE)
+#undef DECLARE
+};
+
+/* Valid once driver_load has succeeded. Call through it directly only to clean up, where a failure
+ * has no remedy and must not hide the one that came first. */
+extern struct driver driver;
+
+enum status driver_load(void);
+
+/* Calls a driver function and gives a status. */
+#define CUDA(function, ...) driver_check(driver.function(__VA_ARGS__), #function)
+
+void driver_record_failure(CUresult result, const char *function);
+
+static inline enum status driver_check(CUresult result, const char *function)
+{
+    if (result == CUDA_SUCCESS)
+        return STATUS_OK;
+    driver_record_failure(result, function);
+    return STATUS_CUDA;
+}
+
+/* 0 for an attribute that the driver does not know. */
+int driver_attribute(CUdevice device, CUdevice_attribute attribute);
+
+#endif
