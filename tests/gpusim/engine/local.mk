@@ -1,3 +1,44 @@
 noinst_LTLIBRARIES += tests/gpusim/engine/libengine.la
-tests_gpusim_engine_libengine_la_SOURCES = tests/gpusim/engine/engine.h
+tests_gpusim_engine_libengine_la_SOURCES = \
+	tests/gpusim/engine/access.c \
+	tests/gpusim/engine/access.h \
+	tests/gpusim/engine/arena.c \
+	tests/gpusim/engine/arena.h \
+	tests/gpusim/engine/builtins.c \
+	tests/gpusim/engine/code.h \
+	tests/gpusim/engine/decode.c \
+	tests/gpusim/engine/decode.h \
+	tests/gpusim/engine/engine.h \
+	tests/gpusim/engine/hostile.c \
+	tests/gpusim/engine/hostile.h \
+	tests/gpusim/engine/lanes.h \
+	tests/gpusim/engine/launch.c \
+	tests/gpusim/engine/lexer.c \
+	tests/gpusim/engine/lexer.h \
+	tests/gpusim/engine/ops_atomic.c \
+	tests/gpusim/engine/ops_barrier.c \
+	tests/gpusim/engine/ops_compare.c \
+	tests/gpusim/engine/ops_control.c \
+	tests/gpusim/engine/ops_convert.c \
+	tests/gpusim/engine/ops_float.c \
+	tests/gpusim/engine/ops_integer.c \
+	tests/gpusim/engine/ops_memory.c \
+	tests/gpusim/engine/ops_move.c \
+	tests/gpusim/engine/ops_warp.c \
+	tests/gpusim/engine/order.c \
+	tests/gpusim/engine/order.h \
+	tests/gpusim/engine/parse.c \
+	tests/gpusim/engine/program.c \
+	tests/gpusim/engine/program.h \
+	tests/gpusim/engine/registers.c \
+	tests/gpusim/engine/support.c \
+	tests/gpusim/engine/support.h \
+	tests/gpusim/engine/types.c \
+	tests/gpusim/engine/types.h \
+	tests/gpusim/engine/variables.c \
+	tests/gpusim/engine/warp.c \
+	tests/gpusim/engine/warp.h
+# Handlers are loops over lanes, which these flags let the compiler vectorise; none changes a result.
+tests_gpusim_engine_libengine_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -ftree-vectorize \
+	-fno-trapping-math -fno-math-errno -fno-strict-aliasing -ffp-contract=off
 tests_gpusim_engine_libengine_la_LIBADD = -lm
