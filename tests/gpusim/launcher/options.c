@@ -1,0 +1,204 @@
+#include "tests/gpusim/launcher/options.h"
+
+#include "tests/gpusim/machine/fault.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+enum option_id {
+    MACHINE,
+    NO_MULTICAST,
+    CAPABILITY,
+    MULTIPROCESSORS,
+    RACES,
+    HOSTILE,
+    SEED,
+    LATE_START,
+    DIRTY_MEMORY,
+    LEAKS,
+    DEADLOCK_AFTER,
+    FAIL,
+    REPLACE_PTX,
+    STATS,
+    PROCESS_STATS,
+    PLAIN_MULTICAST,
+    RETURN_ERRORS,
+    NO_OPTIONAL_WAITS,
+    HELP,
+    OPTION_COUNT
+};
+
+static const struct {
+    const char *name, *value, *help;
+} table[OPTION_COUNT] = {
+    [MACHINE] = {"machine", "M", "the machine to simulate, from the list below"},
+    [NO_MULTICAST] = {"no-multicast", NULL, "take multicast away"},
+    [CAPABILITY] = {"compute-capability", "8.0", "report older GPUs, which have no multicast"},
+    [MULTIPROCESSORS] = {"multiprocessors", "N", "give each GPU N multiprocessors"},
+    [RACES] = {"races", NULL, "fail on a data race"},
+    [HOSTILE] = {"hostile", NULL, "stall blocks; delay, reorder and tear stores"},
+    [SEED] = {"seed", "N", "repeat the choices of an earlier --hostile run"},
+    [LATE_START] = {"late-start", NULL, "start no work until the host waits or asks for it"},
+    [DIRTY_MEMORY] = {"dirty-memory", NULL, "fill new memory with 0xa5 instead of zeros"},
+    [LEAKS] = {"leaks", "report|fail", "list what each process did not release"},
+    [DEADLOCK_AFTER] = {"deadlock-after", "SECONDS", "stop a wait without progress (30; 0: never)"},
+    [FAIL] = {"fail", "RULE", "FUNCTION[:call=N[+]][:gpu=I,J...][:error=CODE]"},
+    [REPLACE_PTX] = {"replace-ptx", "FILE", "run FILE in place of PTX with the same kernels"},
+    [STATS] = {"stats", "FILE", "write one line of JSON for each kernel launch"},
+    [PROCESS_STATS] = {"process-stats", "FILE", "write one line of JSON for each process"},
+    [PLAIN_MULTICAST] = {"plain-multicast", NULL, "allow ordinary accesses to multicast addresses"},
+    [RETURN_ERRORS] = {"return-errors", NULL, "answer an illegal call with its error code"},
+    [NO_OPTIONAL_WAITS] = {"no-optional-waits", NULL, "allocate, map and load beside running work"},
+    [HELP] = {"help", NULL, "print this text"},
+};
+
+void usage_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("gpusim: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    exit(2);
+}
+
+static _Noreturn void print_help(void)
+{
+    puts(
+        "Usage: run --machine M [OPTION]... -- COMMAND [ARGUMENT]...\n"
+        "Runs COMMAND and its children on simulated GPUs. Exits with COMMAND's status, or with 70\n"
+        "if the simulator stopped any process. Times measured under it are not GPU performance.\n");
+    for (int id = 0; id < OPTION_COUNT; id++)
+        printf("  --%s %-*s %s\n", table[id].name, 24 - (int)strlen(table[id].name),
+               table[id].value ? table[id].value : "", table[id].help);
+    puts("\nMachines:");
+    for (size_t i = 0; i < model_count; i++)
+        printf("  %-27s %s\n", models[i].name, models[i].summary);
+    exit(0);
+}
+
+static uint64_t parse_integer(enum option_id id, const char *text, uint64_t least, uint64_t most)
+{
+    char *end;
+    errno = 0;
+    uint64_t number = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || errno || number < least || number > most)
+        usage_error("--%s takes a whole number from %llu to %llu, not '%s'", table[id].name,
+                    (unsigned long long)least, (unsigned long long)most, text);
+    return number;
+}
+
+static double parse_seconds(const char *text)
+{
+    char *end;
+    double seconds = strtod(text, &end);
+    if (end == text || *end || !(seconds >= 0))
+        usage_error("--deadlock-after takes a number of seconds, not '%s'", text);
+    return seconds;
+}
+
+static enum leak_policy parse_leaks(const char *text)
+{
+    if (strcmp(text, "report") == 0)
+        return LEAKS_REPORT;
+    if (strcmp(text, "fail") == 0)
+        return LEAKS_FAIL;
+    usage_error("--leaks takes 'report' or 'fail', not '%s'", text);
+}
+
+static void add_fault(struct options *options, const char *rule)
+{
+    struct fault fault;
+    const char *problem = fault_parse(rule, &fault);
+    if (problem)
+        usage_error("--fail %s: %s", rule, problem);
+    char *earlier = options->faults;
+    if (asprintf(&options->faults, "%s %s", earlier ? earlier : "", rule) < 0)
+        usage_error("out of memory");
+    free(earlier);
+}
+
+static struct model choose_model(const char *const given[OPTION_COUNT])
+{
+    if (!given[MACHINE])
+        usage_error("name a machine, as in --machine %s; --help lists them", models[0].name);
+    size_t index = 0;
+    while (index < model_count && strcmp(models[index].name, given[MACHINE]) != 0)
+        index++;
+    if (index == model_count)
+        usage_error("there is no machine '%s'; --help lists them", given[MACHINE]);
+
+    struct model model = models[index];
+    if (given[CAPABILITY]) {
+        if (strcmp(given[CAPABILITY], "8.0") != 0)
+            usage_error("--compute-capability takes 8.0, not '%s'", given[CAPABILITY]);
+        model.capability = 80;
+        model.shared_bytes_per_multiprocessor = 164 << 10;
+    }
+    if (given[NO_MULTICAST] || given[CAPABILITY])
+        model.multicast_groups = 0;
+    if (given[MULTIPROCESSORS])
+        model.multiprocessors =
+            (int)parse_integer(MULTIPROCESSORS, given[MULTIPROCESSORS], 1, 1024);
+    return model;
+}
+
+static void choose_settings(const char *const given[OPTION_COUNT], struct settings *settings)
+{
+    settings->engine = (struct gpusim_options){
+        .races = given[RACES],
+        .stats = given[STATS],
+        .hostile = given[HOSTILE],
+        .plain_multicast = given[PLAIN_MULTICAST],
+    };
+    uint32_t seed = 0;
+    if (given[HOSTILE] && getrandom(&seed, sizeof seed, 0) < 0)
+        usage_error("cannot draw a seed: %s. Give one with --seed.", strerror(errno));
+    settings->engine.seed = given[SEED] ? parse_integer(SEED, given[SEED], 0, UINT64_MAX) : seed;
+    settings->return_errors = given[RETURN_ERRORS];
+    settings->no_optional_waits = given[NO_OPTIONAL_WAITS];
+    settings->late_start = given[LATE_START];
+    settings->dirty_memory = given[DIRTY_MEMORY];
+    settings->deadlock_seconds = given[DEADLOCK_AFTER] ? parse_seconds(given[DEADLOCK_AFTER]) : 30;
+    if (given[REPLACE_PTX] && !realpath(given[REPLACE_PTX], settings->ptx_path))
+        usage_error("--replace-ptx %s: %s", given[REPLACE_PTX], strerror(errno));
+}
+
+void options_parse(int argc, char **argv, struct options *options)
+{
+    struct option long_options[OPTION_COUNT + 1] = {0};
+    for (int id = 0; id < OPTION_COUNT; id++)
+        long_options[id] = (struct option){
+            table[id].name, table[id].value ? required_argument : no_argument, NULL, id};
+
+    *options = (struct options){0};
+    const char *given[OPTION_COUNT] = {0};
+    for (int id; (id = getopt_long(argc, argv, "+:h", long_options, NULL)) != -1;) {
+        if (id == HELP || id == 'h')
+            print_help();
+        if (id == ':')
+            usage_error("%s needs a value; see --help", argv[optind - 1]);
+        if (id >= OPTION_COUNT)
+            usage_error("there is no option %s; see --help", argv[optind - 1]);
+        given[id] = optarg ? optarg : "";
+        if (id == FAIL)
+            add_fault(options, given[id]);
+    }
+
+    options->model = choose_model(given);
+    choose_settings(given, &options->settings);
+    options->stats_path = given[STATS];
+    options->process_stats_path = given[PROCESS_STATS];
+    options->leaks = given[LEAKS] ? parse_leaks(given[LEAKS]) : LEAKS_IGNORE;
+    options->command = argv + optind;
+    if (optind == argc)
+        usage_error("give a command after --, as in: run --machine %s -- ./program",
+                    options->model.name);
+}

@@ -1,0 +1,67 @@
+#include "tests/gpusim/machine/model.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const struct model models[] = {
+    {
+        .name = "hgx-h100",
+        .summary = "8 H100 GPUs on NVSwitches, with multicast",
+        .gpu_name = "NVIDIA H100 80GB HBM3 (simulated)",
+        .gpus = 8,
+        .capability = 90,
+        .multiprocessors = 132,
+        .shared_bytes_per_multiprocessor = 228 << 10,
+        .memory_bytes = UINT64_C(80) << 30,
+        .nvlinks = 18,
+        .multicast_groups = 128,
+    },
+};
+const size_t model_count = sizeof models / sizeof *models;
+
+void model_uuid(int gpu, uint8_t uuid[MODEL_UUID_BYTES])
+{
+    /* The first byte differs, so that a short prefix names one GPU. */
+    uuid[0] = (uint8_t)(0x10 + gpu);
+    memcpy(uuid + 1, "simulated gpu ", MODEL_UUID_BYTES - 2);
+    uuid[MODEL_UUID_BYTES - 1] = (uint8_t)gpu;
+}
+
+void model_uuid_text(int gpu, char text[MODEL_UUID_TEXT])
+{
+    uint8_t uuid[MODEL_UUID_BYTES];
+    model_uuid(gpu, uuid);
+    text += sprintf(text, "GPU");
+    for (int i = 0; i < MODEL_UUID_BYTES; i++) {
+        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        text += sprintf(text, "%s%02x", starts_group ? "-" : "", uuid[i]);
+    }
+}
+
+int model_pci_bus(int gpu)
+{
+    return 0x10 + 2 * gpu;
+}
+
+void model_bus_id(int gpu, char text[MODEL_BUS_ID_TEXT])
+{
+    snprintf(text, MODEL_BUS_ID_TEXT, "0000:%02X:00.0", (uint8_t)model_pci_bus(gpu));
+}
+
+int model_gpu_at(const struct model *model, const char *bus_id)
+{
+    char *rest;
+    unsigned long bus = strtoul(bus_id, &rest, 16);
+    if (strchr(bus_id, ':') != strrchr(bus_id, ':')) {
+        if (bus != 0 || *rest != ':')
+            return -1;
+        bus = strtoul(rest + 1, &rest, 16);
+    }
+    if (strcmp(rest, ":00") != 0 && strcmp(rest, ":00.0") != 0)
+        return -1;
+    for (int gpu = 0; gpu < model->gpus; gpu++)
+        if (bus == (unsigned long)model_pci_bus(gpu))
+            return gpu;
+    return -1;
+}

@@ -1,0 +1,81 @@
+#include "tests/gpusim/machine/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static int claims = -1;
+static int own_index;
+static struct process_record *record;
+
+static int set_lock(int owner, int byte, short type)
+{
+    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return fcntl(owner, F_OFD_SETLK, &lock);
+}
+
+void claim_take(int owner, int slot)
+{
+    if (set_lock(owner, slot, F_RDLCK) != 0)
+        gpusim_fatal("cannot lock the machine's memory: %s", strerror(errno));
+}
+
+void claim_drop(int owner, int slot)
+{
+    set_lock(owner, slot, F_UNLCK);
+}
+
+bool claim_exists(int apart_from, int slot)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
+    return fcntl(apart_from, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+static int take_index(void)
+{
+    for (int index = 0; index < GPUSIM_MAX_PROCESSES; index++)
+        if (set_lock(claims, WORLD_MAX_ALLOCATIONS + index, F_WRLCK) == 0)
+            return index;
+    gpusim_fatal("more than %d processes use the machine at once", GPUSIM_MAX_PROCESSES);
+}
+
+void process_join(void)
+{
+    claims = world_reopen();
+    if (claims < 0)
+        gpusim_fatal("cannot open the machine's memory: %s", strerror(errno));
+    own_index = take_index();
+
+    world_lock();
+    if (world()->record_count == WORLD_MAX_RECORDS)
+        gpusim_fatal("more than %d processes have used the machine in one run", WORLD_MAX_RECORDS);
+    record = &world()->records[world()->record_count++];
+    world_unlock();
+    record->pid = getpid();
+    snprintf(record->command, sizeof record->command, "%s", program_invocation_short_name);
+}
+
+void process_forget_parent(void)
+{
+    if (claims >= 0)
+        close(claims);
+    claims = -1;
+    record = NULL;
+}
+
+struct process_record *process_record(void)
+{
+    return record;
+}
+
+int process_claims(void)
+{
+    return claims;
+}
+
+int gpusim_process_index(void)
+{
+    return own_index;
+}

@@ -1,0 +1,245 @@
+/* libnvidia-ml.so.1. Like the real one, it shows every GPU whatever CUDA_VISIBLE_DEVICES says. */
+#include "tests/gpusim/nvml/nvml.h"
+
+#include "tests/gpusim/machine/world.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    FIELD_LINK_COUNT = 91,
+    FIELD_SWITCH_LINK_COUNT = 147,
+    FIELD_LINK_STATE = 165,
+    VALUE_UNSIGNED = 1,
+    CAPABILITY_SLI_BRIDGE = 4,
+    REMOTE_SWITCH = 2,
+    FABRIC_COMPLETED = 3,
+    H100_PCI_ID = 0x233010de,
+};
+
+static const struct nvml_device {
+    char unused;
+} devices[GPUSIM_MAX_GPUS];
+static atomic_int users;
+
+#define CHECK(valid)                      \
+    do {                                  \
+        if (users == 0)                   \
+            return NVML_UNINITIALIZED;    \
+        if (!(valid))                     \
+            return NVML_INVALID_ARGUMENT; \
+    } while (0)
+#define ALIAS(name, target) __typeof__(target)(name) __attribute__((alias(#target)))
+
+static bool is_device(nvml_device device)
+{
+    return (uintptr_t)device - (uintptr_t)devices < gpusim_gpu_count() * sizeof *devices;
+}
+
+static bool is_link(nvml_device device, unsigned link)
+{
+    return is_device(device) && link < (unsigned)world()->model.nvlinks;
+}
+
+static int gpu_of(nvml_device device)
+{
+    return (int)(device - devices);
+}
+
+static enum nvml_status give_text(const char *text, char *buffer, unsigned size)
+{
+    if (strlen(text) >= size)
+        return NVML_INSUFFICIENT_SIZE;
+    snprintf(buffer, size, "%s", text);
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlInit_v2(void)
+{
+    world();
+    users++;
+    return NVML_SUCCESS;
+}
+ALIAS(nvmlInit, nvmlInit_v2);
+
+enum nvml_status nvmlInitWithFlags(unsigned flags)
+{
+    (void)flags;
+    return nvmlInit_v2();
+}
+
+enum nvml_status nvmlShutdown(void)
+{
+    CHECK(true);
+    users--;
+    return NVML_SUCCESS;
+}
+
+const char *nvmlErrorString(enum nvml_status status)
+{
+    switch (status) {
+    case NVML_SUCCESS: return "Success";
+    case NVML_UNINITIALIZED: return "Uninitialized";
+    case NVML_INVALID_ARGUMENT: return "Invalid Argument";
+    case NVML_NOT_SUPPORTED: return "Not Supported";
+    case NVML_NOT_FOUND: return "Not Found";
+    case NVML_INSUFFICIENT_SIZE: return "Insufficient Size";
+    case NVML_VERSION_MISMATCH: return "Argument Version Mismatch";
+    }
+    return "Unknown Error";
+}
+
+enum nvml_status nvmlSystemGetConfComputeSettings(struct nvml_confidential *settings)
+{
+    CHECK(settings);
+    if (settings->version != NVML_VERSION(*settings, 1))
+        return NVML_VERSION_MISMATCH;
+    *settings = (struct nvml_confidential){.version = settings->version};
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlDeviceGetCount_v2(unsigned *count)
+{
+    CHECK(count);
+    *count = gpusim_gpu_count();
+    return NVML_SUCCESS;
+}
+ALIAS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
+
+enum nvml_status nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device *device)
+{
+    CHECK(device && index < (unsigned)gpusim_gpu_count());
+    *device = &devices[index];
+    return NVML_SUCCESS;
+}
+ALIAS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
+
+enum nvml_status nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvml_device *device)
+{
+    CHECK(bus_id && device);
+    int gpu = model_gpu_at(&world()->model, bus_id);
+    return gpu < 0 ? NVML_NOT_FOUND : nvmlDeviceGetHandleByIndex_v2(gpu, device);
+}
+ALIAS(nvmlDeviceGetHandleByPciBusId, nvmlDeviceGetHandleByPciBusId_v2);
+
+enum nvml_status nvmlDeviceGetHandleByUUID(const char *uuid, nvml_device *device)
+{
+    CHECK(uuid && device);
+    for (int gpu = 0; gpu < gpusim_gpu_count(); gpu++) {
+        char text[MODEL_UUID_TEXT];
+        model_uuid_text(gpu, text);
+        if (strcmp(text, uuid) == 0)
+            return nvmlDeviceGetHandleByIndex_v2(gpu, device);
+    }
+    return NVML_NOT_FOUND;
+}
+
+enum nvml_status nvmlDeviceGetIndex(nvml_device device, unsigned *index)
+{
+    CHECK(is_device(device) && index);
+    *index = gpu_of(device);
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlDeviceGetName(nvml_device device, char *name, unsigned size)
+{
+    CHECK(is_device(device) && name);
+    return give_text(world()->model.gpu_name, name, size);
+}
+
+enum nvml_status nvmlDeviceGetUUID(nvml_device device, char *uuid, unsigned size)
+{
+    CHECK(is_device(device) && uuid);
+    char text[MODEL_UUID_TEXT];
+    model_uuid_text(gpu_of(device), text);
+    return give_text(text, uuid, size);
+}
+
+enum nvml_status nvmlDeviceGetPciInfo_v3(nvml_device device, struct nvml_pci *pci)
+{
+    CHECK(is_device(device) && pci);
+    *pci = (struct nvml_pci){.bus = model_pci_bus(gpu_of(device)), .device_id = H100_PCI_ID};
+    model_bus_id(gpu_of(device), pci->short_bus_id);
+    snprintf(pci->bus_id, sizeof pci->bus_id, "0000%s", pci->short_bus_id);
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlDeviceGetCudaComputeCapability(nvml_device device, int *major, int *minor)
+{
+    CHECK(is_device(device) && major && minor);
+    *major = world()->model.capability / 10;
+    *minor = world()->model.capability % 10;
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlDeviceGetP2PStatus(nvml_device a, nvml_device b, int capability, int *status)
+{
+    CHECK(is_device(a) && is_device(b) && capability >= 0 && status);
+    *status = 0;
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlDeviceGetNvLinkState(nvml_device device, unsigned link, int *active)
+{
+    CHECK(is_link(device, link) && active);
+    *active = 1;
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlDeviceGetNvLinkCapability(nvml_device device, unsigned link, int capability,
+                                               unsigned *present)
+{
+    CHECK(is_link(device, link) && present);
+    *present = capability != CAPABILITY_SLI_BRIDGE;
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlDeviceGetNvLinkRemoteDeviceType(nvml_device device, unsigned link, int *type)
+{
+    CHECK(is_link(device, link) && type);
+    *type = REMOTE_SWITCH;
+    return NVML_SUCCESS;
+}
+
+/* The switches are not on this host's PCI bus, which NVML shows as an id of all ones. */
+enum nvml_status nvmlDeviceGetNvLinkRemotePciInfo(nvml_device device, unsigned link,
+                                                  struct nvml_pci *pci)
+{
+    CHECK(is_link(device, link) && pci);
+    static const struct nvml_pci hidden = {"FFFFFFF:FFFF:FF", ~0U, ~0U, ~0U, 0, 0, ""};
+    memcpy(pci, &hidden, offsetof(struct nvml_pci, bus_id));
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlDeviceGetNvLinkRemotePciInfo_v2(nvml_device device, unsigned link,
+                                                     struct nvml_pci *pci)
+{
+    enum nvml_status status = nvmlDeviceGetNvLinkRemotePciInfo(device, link, pci);
+    return status ? status : give_text(pci->short_bus_id, pci->bus_id, sizeof pci->bus_id);
+}
+
+enum nvml_status nvmlDeviceGetFieldValues(nvml_device device, int count, struct nvml_field *fields)
+{
+    CHECK(is_device(device) && fields);
+    for (struct nvml_field *field = fields; field < fields + count; field++) {
+        field->type = VALUE_UNSIGNED;
+        field->status = NVML_SUCCESS;
+        if (field->id == FIELD_LINK_COUNT || field->id == FIELD_SWITCH_LINK_COUNT)
+            field->value = world()->model.nvlinks;
+        else if (field->id == FIELD_LINK_STATE && is_link(device, field->scope))
+            field->value = 1;
+        else
+            field->status = NVML_NOT_SUPPORTED;
+    }
+    return NVML_SUCCESS;
+}
+
+/* A single box has finished joining its fabric, and belongs to no cluster. */
+enum nvml_status nvmlDeviceGetGpuFabricInfoV(nvml_device device, struct nvml_fabric *fabric)
+{
+    CHECK(is_device(device) && fabric);
+    if (fabric->version != NVML_VERSION(*fabric, 2))
+        return NVML_VERSION_MISMATCH;
+    *fabric = (struct nvml_fabric){.version = fabric->version, .state = FABRIC_COMPLETED};
+    return NVML_SUCCESS;
+}
