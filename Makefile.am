@@ -12,6 +12,7 @@ bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
 noinst_LTLIBRARIES =
+check_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST =
@@ -21,6 +22,7 @@ include src/local.mk
 include perf/local.mk
 include scripts/local.mk
 include tests/abi/local.mk
+include tests/perf/local.mk
 include tests/scripts/local.mk
 include tests/gpusim/local.mk
 include tests/local.mk

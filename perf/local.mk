@@ -1,0 +1,17 @@
+# The benchmarks: one small file for each collective, on one harness.
+noinst_LTLIBRARIES += perf/libharness.la
+perf_libharness_la_SOURCES = \
+	perf/harness/bench.c perf/harness/bench.h perf/harness/clock.h \
+	perf/harness/element.c perf/harness/element.h perf/harness/gpu.c perf/harness/host.c \
+	perf/harness/json.c perf/harness/json.h perf/harness/launch.c perf/harness/launch.h \
+	perf/harness/measure.c perf/harness/measure.h perf/harness/memory.h \
+	perf/harness/options.c perf/harness/options.h perf/harness/pattern.c perf/harness/pattern.h \
+	perf/harness/plan.c perf/harness/plan.h perf/harness/report.c perf/harness/report.h \
+	perf/harness/table.c perf/harness/table.h perf/harness/team.c perf/harness/team.h \
+	perf/harness/trial.c perf/harness/trial.h perf/harness/worker.c perf/harness/worker.h
+perf_libharness_la_CPPFLAGS = $(AM_CPPFLAGS) -DTUTTI_NO_CUDA_HEADERS $(JANSSON_CFLAGS)
+perf_libharness_la_LIBADD = $(JANSSON_LIBS) -ldl -lm
+
+bin_PROGRAMS += perf/allreduce_bench perf/alltoall_bench
+perf_allreduce_bench_LDADD = perf/libharness.la libnccl.la
+perf_alltoall_bench_LDADD = perf/libharness.la libnccl.la

@@ -1,0 +1,216 @@
+#include "perf/harness/json.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "perf/harness/clock.h"
+
+enum {
+    NCCL_TESTS_FORMAT = 3,
+    TUTTI_FORMAT = 1, /* raise it when a key changes its meaning or goes */
+};
+
+struct json_output {
+    char path[PATH_MAX + 16];
+    int file;
+    bool rewritable;
+    json_t *document;
+};
+
+/* JSON holds only UTF-8. In any other text, bytes beyond ASCII become question marks. */
+static json_t *text_value(const char *text)
+{
+    json_t *value = json_string(text);
+    char *copy = value ? NULL : strdup(text);
+
+    if (copy) {
+        for (char *c = copy; *c; c++)
+            if (*c & 0x80)
+                *c = '?';
+        value = json_string(copy);
+        free(copy);
+    }
+    return value;
+}
+
+static bool is_standard_output(const struct stat *file)
+{
+    struct stat output;
+    return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file->st_dev &&
+           output.st_ino == file->st_ino;
+}
+
+/* A file that holds something stays as it is, and FILE.0 or the next free number is used instead,
+ * as in nccl-tests. An empty file or a pipe has nothing to lose. */
+static void open_file(struct json_output *json, const char *path)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    int flags = O_WRONLY | O_CLOEXEC;
+
+    snprintf(json->path, sizeof json->path, "%s", path);
+    if (exists && is_standard_output(&status)) {
+        json->file = STDOUT_FILENO;
+        return;
+    }
+    if (!exists || (S_ISREG(status.st_mode) && status.st_size > 0))
+        flags |= O_CREAT | O_EXCL;
+    for (int number = 0; (json->file = open(json->path, flags, 0666)) < 0; number++) {
+        if (errno != EEXIST)
+            refuse("-J: cannot write %s: %s", json->path, strerror(errno));
+        snprintf(json->path, sizeof json->path, "%s.%d", path, number);
+    }
+    json->rewritable = fstat(json->file, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool save(const struct json_output *json)
+{
+    if (json->rewritable && (ftruncate(json->file, 0) || lseek(json->file, 0, SEEK_SET)))
+        return false;
+    char *text = json_dumps(json->document, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    bool saved = text && dprintf(json->file, "%s\n", text) > 0;
+    free(text);
+    return saved;
+}
+
+static void put(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new(object, key, value);
+}
+
+static json_t *configuration(const struct plan *plan)
+{
+    const struct options *options = &plan->options;
+    json_t *config = json_object();
+
+    put(config, "memory", json_string(options->memory == MEMORY_GPU ? "gpu" : "host"));
+    put(config, "simulated", json_boolean(plan_is_simulated(plan)));
+    put(config, "nranks", json_integer(plan->nranks));
+    put(config, "nprocs", json_integer(options->processes));
+    put(config, "nthreads", json_integer(options->threads));
+    put(config, "ngpus", json_integer(options->gpus));
+    put(config, "minimum_bytes", json_integer(options->min_bytes));
+    put(config, "maximum_bytes", json_integer(options->max_bytes));
+    if (options->step_factor > 1)
+        put(config, "step_factor", json_integer(options->step_factor));
+    else
+        put(config, "step_bytes", json_integer(options->step_bytes));
+    put(config, "warmup_iters", json_integer(options->warmups));
+    put(config, "iterations", json_integer(options->iterations));
+    put(config, "aggregated_iterations", json_integer(options->aggregated));
+    put(config, "validation", json_integer(options->checks));
+    put(config, "graph", json_integer(0));
+    put(config, "blocking_collectives", json_boolean(options->blocking != BLOCK_NEVER));
+    put(config, "per_iter_timing", json_false());
+    put(config, "per_iter_skip", json_integer(0));
+    put(config, "parallel_init", json_boolean(options->parallel_init));
+    put(config, "devices", json_array());
+    return config;
+}
+
+static json_t *member(const struct json_output *json, const char *key)
+{
+    return json_object_get(json->document, key);
+}
+
+struct json_output *json_output_begin(const struct report *report, char **argv)
+{
+    static struct json_output json;
+    json_t *document = json.document = json_object();
+
+    put(document, "version", json_integer(NCCL_TESTS_FORMAT));
+    put(document, "tutti_format", json_integer(TUTTI_FORMAT));
+    put(document, "benchmark", json_string(report->plan->collective->name));
+    put(document, "start_time", json_string(clock_timestamp().text));
+    put(document, "args", json_array());
+    for (; *argv; argv++)
+        json_array_append_new(member(&json, "args"), text_value(*argv));
+    put(document, "nccl_version", json_integer(report->nccl_version));
+    put(document, "tutti_version",
+        report->tutti_version ? json_integer(report->tutti_version) : json_null());
+    put(document, "config", configuration(report->plan));
+    put(document, "results", json_array());
+    put(document, "errors", json_pack("[s]", "the run has not finished"));
+
+    /* This first version is what remains if we are killed outright. */
+    open_file(&json, report->plan->options.json_path);
+    if (json.rewritable && !save(&json))
+        refuse("-J: cannot write %s: %s", json.path, strerror(errno));
+    json_array_clear(member(&json, "errors"));
+    return &json;
+}
+
+const char *json_output_path(const struct report *report)
+{
+    return report->json->path;
+}
+
+void json_output_ranks(const struct report *report)
+{
+    json_t *devices = json_object_get(member(report->json, "config"), "devices");
+
+    for (int i = 0; i < report->plan->nranks; i++) {
+        const struct rank_info *rank = &report->ranks[i];
+        json_t *device = json_object();
+
+        put(device, "rank", json_integer(rank->rank));
+        put(device, "group", json_integer(0));
+        put(device, "pid", json_integer(rank->pid));
+        put(device, "hostname", text_value(report->host));
+        put(device, "device", json_integer(rank->device.index));
+        put(device, "device_hex", text_value(rank->device.bus_id));
+        put(device, "device_info", text_value(rank->device.name));
+        json_array_append_new(devices, device);
+    }
+}
+
+static json_t *result_value(const struct options *options, const struct result *result)
+{
+    json_t *value = json_object();
+
+    put(value, options->cpu_time ? "cpu_time" : "time", json_real(result->microseconds));
+    put(value, "alg_bw", json_real(result->algorithm_bandwidth));
+    put(value, "bus_bw", json_real(result->bus_bandwidth));
+    put(value, "nwrong", result->checked ? json_integer(result->wrong) : json_null());
+    return value;
+}
+
+void json_output_row(const struct report *report, const struct row *row)
+{
+    const struct options *options = &report->plan->options;
+    json_t *value = json_object();
+
+    put(value, "size", json_integer(row->bytes));
+    put(value, "count", json_integer(row->count));
+    put(value, "type", json_string(element_types[row->type].name));
+    put(value, "redop", json_string(op_names[row->op]));
+    /* nccl-tests gives the root as the text of its column. */
+    put(value, "root", json_sprintf("%6d", row->root));
+    put(value, "out_of_place", result_value(options, &row->out_of_place));
+    put(value, "in_place", result_value(options, &row->in_place));
+    put(value, "actual_iterations", json_integer(options->iterations));
+    put(value, "experiment_name", json_string(""));
+    json_array_append_new(member(report->json, "results"), value);
+}
+
+void json_output_error(const struct report *report, const char *text)
+{
+    json_array_append_new(member(report->json, "errors"), text_value(text));
+}
+
+bool json_output_end(const struct report *report)
+{
+    const struct json_output *json = report->json;
+    bool okay = !report->wrong && !report->failed;
+
+    put(json->document, "out_of_bounds",
+        json_pack("{s:I, s:b}", "count", (json_int_t)report->wrong, "okay", okay));
+    put(json->document, "average_bus_bandwidth",
+        json_pack("{s:f, s:s}", "bandwidth", report->mean_bus_bandwidth, "okay", "unchecked"));
+    put(json->document, "end_time", json_string(clock_timestamp().text));
+    return save(json) && close(json->file) == 0;
+}

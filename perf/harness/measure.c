@@ -1,0 +1,158 @@
+#include "perf/harness/measure.h"
+
+#include <math.h>
+
+#include "perf/harness/clock.h"
+#include "perf/harness/team.h"
+#include "perf/harness/trial.h"
+
+static void run_iteration(const struct worker *worker, const struct trial *trial, long iteration)
+{
+    const struct options *options = &worker->plan->options;
+
+    if (options->aggregated > 1)
+        NCCL(ncclGroupStart);
+    for (long call = 0; call < options->aggregated; call++)
+        trial_start(worker, trial, iteration * options->aggregated + call);
+    if (options->aggregated > 1)
+        NCCL(ncclGroupEnd);
+    if (options->blocking != BLOCK_NEVER)
+        trial_wait(worker);
+    if (options->blocking == BLOCK_TIMED_BARRIER)
+        team_barrier();
+}
+
+/* The host's clock around all iterations, from a barrier until the stream is idle. */
+static struct sample time_trial(const struct worker *worker, const struct trial *trial)
+{
+    const struct options *options = &worker->plan->options;
+    double calls = (double)options->iterations * (double)options->aggregated;
+
+    team_barrier();
+    for (long i = 0; i < options->warmups; i++)
+        run_iteration(worker, trial, i);
+    trial_wait(worker);
+    team_barrier();
+
+    double start = clock_seconds();
+    for (long i = 0; i < options->iterations; i++) {
+        run_iteration(worker, trial, i);
+        if (options->blocking == BLOCK_UNTIMED_BARRIER) {
+            double paused = clock_seconds();
+            team_barrier();
+            start += clock_seconds() - paused;
+        }
+    }
+    double enqueued = clock_seconds();
+    trial_wait(worker);
+    return (struct sample){(clock_seconds() - start) / calls, (enqueued - start) / calls, 0};
+}
+
+static double fold(enum average average, double so_far, double value, int index)
+{
+    switch (average) {
+    case AVERAGE_MEAN: return so_far + (value - so_far) / (index + 1);
+    case AVERAGE_MIN: return fmin(so_far, value);
+    case AVERAGE_MAX: return fmax(so_far, value);
+    default: return so_far;
+    }
+}
+
+static struct sample combine(const struct worker *worker, struct sample mine)
+{
+    enum average average = worker->plan->options.average;
+    struct sample all[MAX_RANKS];
+
+    team_gather(worker->index, mine, all);
+    struct sample whole = all[0];
+    for (int i = 1; i < worker->plan->nworkers; i++) {
+        whole.seconds = fold(average, whole.seconds, all[i].seconds, i);
+        whole.enqueue_seconds = fold(average, whole.enqueue_seconds, all[i].enqueue_seconds, i);
+        whole.wrong += all[i].wrong;
+    }
+    return whole;
+}
+
+static struct result measure_trial(struct worker *worker, const struct trial *trial)
+{
+    const struct plan *plan = worker->plan;
+    long checks = trial->in_place && !plan->collective->defined_in_place ? 0 : plan->options.checks;
+    struct sample sample = time_trial(worker, trial);
+
+    /* Checking takes cores from workers that are still being timed. */
+    team_barrier();
+    for (long i = 0; i < checks; i++)
+        sample.wrong += trial_check(worker, trial);
+    sample = combine(worker, sample);
+
+    double bandwidth = (double)trial->bytes / sample.seconds / 1e9;
+    return (struct result){
+        .microseconds = 1e6 * (plan->options.cpu_time ? sample.enqueue_seconds : sample.seconds),
+        .algorithm_bandwidth = bandwidth,
+        .bus_bandwidth = bandwidth * plan->collective->bus_factor(plan->nranks),
+        .checked = checks > 0,
+        .wrong = sample.wrong,
+    };
+}
+
+static void measure_row(struct worker *worker, ncclDataType_t type, int op, size_t bytes)
+{
+    const struct plan *plan = worker->plan;
+    size_t size = element_types[type].size;
+    struct shape shape = plan->collective->shape(bytes / size, size, plan->nranks);
+    struct trial trial = {type, op, shape, .in_place = false};
+
+    trial.bytes = size * (shape.send > shape.receive ? shape.send : shape.receive);
+    struct row row = {trial.bytes, shape.count, type, op, .root = -1};
+    row.out_of_place = measure_trial(worker, &trial);
+    trial.in_place = true;
+    row.in_place = measure_trial(worker, &trial);
+    if (worker->index == 0)
+        team_send(&(struct event){EVENT_ROW, .row = row});
+}
+
+static long next_size(const struct options *options, long bytes)
+{
+    if (options->step_factor > 1)
+        return bytes ? bytes * options->step_factor : 1;
+    return bytes + options->step_bytes;
+}
+
+static void sweep(struct worker *worker, ncclDataType_t type, int op)
+{
+    const struct options *options = &worker->plan->options;
+
+    /* This maps every page before it is timed, and removes another type's bits, which might read as
+     * slow subnormal numbers in this one. */
+    for (int i = 0; i < worker->nranks; i++) {
+        const struct rank *rank = worker_select(worker, i);
+        worker->plan->memory->clear(rank->send.base, worker->buffer_bytes);
+        worker->plan->memory->clear(rank->receive.base, worker->buffer_bytes);
+    }
+    for (long bytes = options->min_bytes; bytes <= options->max_bytes;
+         bytes = next_size(options, bytes))
+        measure_row(worker, type, op, bytes);
+}
+
+static void sweep_operations(struct worker *worker, ncclDataType_t type)
+{
+    long chosen = worker->plan->options.op;
+
+    if (!worker->plan->collective->reduces) {
+        sweep(worker, type, OP_NONE);
+        return;
+    }
+    for (int op = 0; op < OP_COUNT; op++)
+        if (chosen == EVERY || chosen == op)
+            sweep(worker, type, op);
+}
+
+void measure_everything(struct worker *worker)
+{
+    const struct options *options = &worker->plan->options;
+
+    for (long cycle = 0; options->cycles == 0 || cycle < options->cycles; cycle++)
+        for (int type = 0; type < ncclNumTypes; type++)
+            if (options->type == EVERY || options->type == type)
+                sweep_operations(worker, type);
+}

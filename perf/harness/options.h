@@ -1,0 +1,41 @@
+/* The command line, as it was given. */
+#ifndef PERF_OPTIONS_H
+#define PERF_OPTIONS_H
+
+enum {
+    UNSET = -1,
+    EVERY = -2, /* "all", for type and op */
+    MAX_RANKS = 512,
+};
+
+enum memory_kind { MEMORY_GPU, MEMORY_HOST };
+enum average { AVERAGE_RANK_0, AVERAGE_MEAN, AVERAGE_MIN, AVERAGE_MAX };
+enum registration { REGISTER_NOTHING, REGISTER_BUFFERS, REGISTER_WINDOWS };
+
+/* What follows each iteration. */
+enum blocking { BLOCK_NEVER, BLOCK_TIMED_BARRIER, BLOCK_WAIT, BLOCK_UNTIMED_BARRIER };
+
+/* Numbers are all long, so that one table can describe them. */
+struct options {
+    long processes, threads, gpus; /* threads per process, GPUs per thread */
+    long memory;
+    long parallel_init;
+
+    long min_bytes, max_bytes, step_bytes, step_factor;
+    long type, op, root;
+    long unalign;
+
+    long iterations, aggregated, warmups, cycles, checks;
+    long blocking, null_stream, registration, cta_policy;
+    long timeout;
+
+    long average, cpu_time, timestamps;
+    const char *json_path;
+};
+
+struct options options_parse(const char *program, int argc, char **argv);
+
+/* Ends the program, before anything has run, over something that the user asked for. */
+_Noreturn void refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,158 @@
+#include "perf/harness/plan.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/sysinfo.h>
+
+#define KIB (1L << 10)
+#define MIB (1L << 20)
+
+#ifdef TUTTI_HAVE_CUDA
+enum { BUILT_WITH_CUDA = true };
+#else
+enum { BUILT_WITH_CUDA = false };
+#endif
+
+static void default_to(long *option, long value)
+{
+    if (*option == UNSET)
+        *option = value;
+}
+
+static void choose_memory(struct plan *plan)
+{
+    struct options *options = &plan->options;
+
+    if (options->memory == MEMORY_GPU || (options->memory == UNSET && BUILT_WITH_CUDA))
+        plan->gpus = gpu_survey();
+    else
+        snprintf(plan->gpus.problem, sizeof plan->gpus.problem, "%s",
+                 options->memory == MEMORY_HOST ? "--memory host" : "built without CUDA");
+
+    if (options->memory == MEMORY_GPU && plan->gpus.count == 0)
+        refuse("--memory gpu: %s. Use --memory host to run without a GPU", plan->gpus.problem);
+    default_to(&options->memory, plan->gpus.count ? MEMORY_GPU : MEMORY_HOST);
+    plan->memory = options->memory == MEMORY_GPU ? &gpu_memory : &host_memory;
+}
+
+/* Host ranks poll, so each should have a core. */
+static int default_host_ranks(void)
+{
+    cpu_set_t allowed;
+    int cores = sched_getaffinity(0, sizeof allowed, &allowed) ? 0 : CPU_COUNT(&allowed);
+    return cores >= 4 ? 4 : 2;
+}
+
+static void choose_ranks(struct plan *plan)
+{
+    struct options *options = &plan->options;
+
+    if (options->threads == UNSET && options->gpus == UNSET)
+        default_to(&options->processes,
+                   options->memory == MEMORY_GPU ? plan->gpus.count : default_host_ranks());
+    default_to(&options->processes, 1);
+    default_to(&options->threads, 1);
+    default_to(&options->gpus, 1);
+
+    plan->nworkers = (int)(options->processes * options->threads);
+    plan->nranks = (int)(plan->nworkers * options->gpus);
+    if (plan->nranks > MAX_RANKS)
+        refuse("--ranks, -t and -g come to %d ranks; the most is %d", plan->nranks, MAX_RANKS);
+}
+
+/* With no size, a sweep. Otherwise nccl-tests' defaults, bent so that one bound alone is valid. */
+static void choose_sizes(struct plan *plan)
+{
+    struct options *options = &plan->options;
+    bool slow = plan_is_simulated(plan);
+
+    if (options->min_bytes == UNSET && options->max_bytes == UNSET) {
+        options->min_bytes = 128;
+        options->max_bytes = slow ? 128 * KIB : 32 * MIB;
+        if (options->step_bytes == UNSET)
+            default_to(&options->step_factor, 4);
+    }
+    default_to(&options->max_bytes, options->min_bytes > 32 * MIB ? options->min_bytes : 32 * MIB);
+    default_to(&options->min_bytes, options->max_bytes < 32 * MIB ? options->max_bytes : 32 * MIB);
+    default_to(&options->step_bytes, MIB);
+    default_to(&options->step_factor, 1);
+    default_to(&options->iterations, slow ? 2 : 20);
+
+    if (options->min_bytes > options->max_bytes)
+        refuse("-b (%ld bytes) is more than -e (%ld bytes)", options->min_bytes,
+               options->max_bytes);
+}
+
+static void check_host_options(const struct plan *plan)
+{
+    const struct options *options = &plan->options;
+    const char *why = plan->gpus.problem;
+
+    if (options->gpus > 1)
+        refuse("-g %ld needs GPUs, but this run is in host memory (%s). Host ranks need a thread "
+               "each: use --ranks %ld or -t %ld",
+               options->gpus, why, options->gpus, options->gpus);
+    if (options->null_stream || options->registration == REGISTER_WINDOWS)
+        refuse("%s needs GPUs, but this run is in host memory (%s)",
+               options->null_stream ? "-y 1" : "-R 2", why);
+}
+
+static void check_gpu_options(const struct plan *plan)
+{
+    const struct options *options = &plan->options;
+    const char *sharing = getenv("NCCL_MULTI_RANK_GPU_ENABLE");
+
+    if (plan->nranks > plan->gpus.count && (!sharing || strtol(sharing, NULL, 0) != 1))
+        refuse("%d ranks were asked for, but there are %d GPUs. Set NCCL_MULTI_RANK_GPU_ENABLE=1 "
+               "to let ranks share a GPU",
+               plan->nranks, plan->gpus.count);
+    if (options->null_stream && options->threads * options->gpus > plan->gpus.count)
+        refuse("-y 1 would put two ranks on one stream, where they would wait for each other");
+}
+
+/* Better a sentence now than the kernel's out-of-memory killer later. */
+static void check_memory_suffices(const struct plan *plan)
+{
+    /* A worker has two buffers for checking, and a rank has two for the collective. */
+    int buffers = 2 * (plan->options.checks ? plan->nworkers : 0) +
+                  2 * (plan->options.memory == MEMORY_HOST ? plan->nranks : 0);
+    double needed = (double)plan->options.max_bytes * buffers;
+    struct sysinfo system;
+
+    if (sysinfo(&system) == 0 && needed > (double)system.totalram * system.mem_unit)
+        refuse("%d ranks at this size need %.1f GB of host memory, and the machine has %.1f GB. "
+               "Lower -e",
+               plan->nranks, needed / 1e9, (double)system.totalram * system.mem_unit / 1e9);
+}
+
+static void check_environment(void)
+{
+    static const char *const lacking[] = {"NCCL_TESTS_DEVICE", "NCCL_TESTS_MIN_BW",
+                                          "NCCL_TESTS_SPLIT", "NCCL_TESTS_SPLIT_MASK"};
+    for (size_t i = 0; i < sizeof lacking / sizeof *lacking; i++)
+        if (getenv(lacking[i]))
+            refuse("%s is not supported; unset it", lacking[i]);
+}
+
+struct plan plan_make(const struct collective *collective, const struct options *options)
+{
+    struct plan plan = {.collective = collective, .options = *options};
+
+    check_environment();
+    choose_memory(&plan);
+    choose_ranks(&plan);
+    choose_sizes(&plan);
+    if (collective->reduces)
+        default_to(&plan.options.op, ncclSum);
+
+    if (plan.options.memory == MEMORY_HOST)
+        check_host_options(&plan);
+    else
+        check_gpu_options(&plan);
+    check_memory_suffices(&plan);
+
+    /* All ranks are on this machine, so none need listen on a network. */
+    setenv("NCCL_SOCKET_IFNAME", "lo", false);
+    return plan;
+}

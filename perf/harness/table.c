@@ -1,0 +1,133 @@
+#include "perf/harness/table.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "perf/harness/clock.h"
+#include "perf/harness/json.h"
+
+static void print_library(const struct report *report)
+{
+    int tutti = report->tutti_version, nccl = report->nccl_version;
+
+    if (tutti)
+        printf("# Library: Tutti %d.%d.%d as", tutti / 10000, tutti / 100 % 100, tutti % 100);
+    else
+        printf("# Library: not Tutti, but");
+    printf(" NCCL %d.%d.%d, %s\n", nccl / 10000, nccl / 100 % 100, nccl % 100,
+           report->library_path);
+}
+
+static void print_memory(const struct plan *plan)
+{
+    if (plan->options.memory == MEMORY_HOST)
+        printf("# Memory: host (%s). Times are measured on CPUs.\n", plan->gpus.problem);
+    else if (plan_is_simulated(plan))
+        printf(
+            "# Memory: GPU, SIMULATED. The checks are real; the times are not GPU performance.\n");
+    else
+        printf("# Memory: GPU\n");
+}
+
+void table_begin(const struct report *report)
+{
+    const struct plan *plan = report->plan;
+    const struct options *options = &plan->options;
+    bool by_factor = options->step_factor > 1;
+
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    printf("# Collective test starting: %s\n", plan->collective->name);
+    print_library(report);
+    print_memory(plan);
+    printf("# nRanks %d nProcs %ld nThread %ld nGpus %ld minBytes %ld maxBytes %ld step: %ld(%s)\n",
+           plan->nranks, options->processes, options->threads, options->gpus, options->min_bytes,
+           options->max_bytes, by_factor ? options->step_factor : options->step_bytes,
+           by_factor ? "factor" : "bytes");
+    printf("# warmup iters: %ld iters: %ld agg iters: %ld validation: %ld blocking: %ld "
+           "unalign: %ld\n",
+           options->warmups, options->iterations, options->aggregated, options->checks,
+           options->blocking, options->unalign);
+    if (!plan->collective->reduces && options->op != UNSET)
+        printf("# -o does not apply: this collective reduces nothing.\n");
+    if (options->root != UNSET)
+        printf("# -r does not apply: this collective has no root.\n");
+    if (!plan->collective->defined_in_place)
+        printf("# This collective has no defined result in place, so that form is only timed.\n");
+    if (report->json)
+        printf("# Writing JSON output to %s\n", json_output_path(report));
+}
+
+static void print_headings(const char *const label[5], const char *const result[4],
+                           const char *last)
+{
+    printf("# %10s  %12s  %8s  %6s  %6s", label[0], label[1], label[2], label[3], label[4]);
+    for (int half = 0; half < 2; half++)
+        printf("  %7s  %6s  %6s  %6s", result[0], result[1], result[2], result[3]);
+    printf("%s\n", last);
+}
+
+void table_ranks(const struct report *report)
+{
+    const struct options *options = &report->plan->options;
+
+    printf("#\n# Using devices\n");
+    for (int i = 0; i < report->plan->nranks; i++) {
+        const struct rank_info *rank = &report->ranks[i];
+        printf("#  Rank %2d Group  0 Pid %6d on %10s device %2d [%s] %s\n", rank->rank, rank->pid,
+               report->host, rank->device.index, rank->device.bus_id, rank->device.name);
+    }
+    printf("#\n#%73s%31s\n", "out-of-place", "in-place");
+    print_headings(
+        (const char *[]){"size", "count", "type", "redop", "root"},
+        (const char *[]){options->cpu_time ? "cputime" : "time", "algbw", "busbw", "#wrong"},
+        options->timestamps ? "            timestamp" : "");
+    print_headings((const char *[]){"(B)", "(elements)", "", "", ""},
+                   (const char *[]){"(us)", "(GB/s)", "(GB/s)", ""}, "");
+}
+
+/* With as many of two decimals as the column has room for. */
+static void print_figure(double value, int width)
+{
+    int decimals = 2;
+    while (decimals > 0 && snprintf(NULL, 0, "%.*f", decimals, value) > width)
+        decimals--;
+    printf("  %*.*f", width, decimals, value);
+}
+
+static void print_result(const struct result *result)
+{
+    print_figure(result->microseconds, 7);
+    print_figure(result->algorithm_bandwidth, 6);
+    print_figure(result->bus_bandwidth, 6);
+    if (result->checked)
+        printf("  %6" PRIu64, result->wrong);
+    else
+        printf("  %6s", "N/A");
+}
+
+void table_row(const struct report *report, const struct row *row)
+{
+    printf("%12zu  %12zu  %8s  %6s  %6d", row->bytes, row->count, element_types[row->type].name,
+           op_names[row->op], row->root);
+    print_result(&row->out_of_place);
+    print_result(&row->in_place);
+    if (report->plan->options.timestamps)
+        printf("  %s", clock_timestamp().text);
+    printf("\n");
+}
+
+void table_end(const struct report *report)
+{
+    const char *verdict = "OK";
+
+    if (report->wrong)
+        verdict = "FAILED";
+    else if (report->failed)
+        verdict = "FAILED (the run did not finish)";
+    else if (report->plan->options.checks == 0)
+        verdict = "(not checked)";
+    printf("# Out of bounds values : %" PRIu64 " %s\n", report->wrong, verdict);
+    printf("# Avg bus bandwidth    : %g%s\n", report->mean_bus_bandwidth,
+           plan_is_simulated(report->plan) ? " (simulated: not GPU performance)" : "");
+    printf("#\n# Collective test concluded: %s\n", report->plan->collective->name);
+}

@@ -1,0 +1,47 @@
+"""Running a benchmark and reading its report."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+
+from tests.buildtree import BUILD
+
+# Only so that a hang ends the test. Nothing here depends on speed.
+PATIENCE = 300
+
+QUICK = "-n 1 -w 0"
+TYPES = ["int8", "uint8", "int32", "uint32", "int64", "uint64"]
+TYPES += ["half", "float", "double", "bfloat16", "f8e4m3", "f8e5m2"]
+OPS = ["sum", "prod", "max", "min", "avg", "mulsum"]
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return [line.split() for line in self.out.splitlines() if not line.startswith("#")]
+
+    @property
+    def wrong(self) -> list[tuple[str, str]]:
+        """Each row's #wrong, out of place and in place."""
+        return [(row[8], row[12]) for row in self.rows]
+
+
+def command(bench: str, options: str, fault: str = "", **variables: str) -> list[str]:
+    """The variables are set by env, so that they add to what a launcher in front may have set."""
+    if fault:
+        variables |= {"FAULT": fault, "LD_PRELOAD": str(BUILD / "tests/perf/.libs/fault.so")}
+    settings = [f"{name}={value}" for name, value in variables.items()]
+    return ["env", *settings, str(BUILD / f"perf/{bench}_bench"), *options.split()]
+
+
+def run(words: list[str], folder: str | None = None) -> Run:
+    environment = {name: value for name, value in os.environ.items() if "NCCL_" not in name}
+    done = subprocess.run(
+        words, cwd=folder, env=environment, capture_output=True, errors="replace", timeout=PATIENCE
+    )
+    return Run(done.returncode, done.stdout, done.stderr)

@@ -1,0 +1,14 @@
+TESTS += tests/perf/test_host.py
+EXTRA_DIST += tests/perf/bench.py tests/perf/test_gpu.py tests/perf/test_host.py
+
+# libtool makes a shared object only if it is given a place to install it.
+check_LTLIBRARIES += tests/perf/fault.la
+tests_perf_fault_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+tests_perf_fault_la_LIBADD = -ldl
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/perf/pattern_test
+TESTS += tests/perf/pattern_test
+tests_perf_pattern_test_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
+tests_perf_pattern_test_LDADD = perf/libharness.la $(CRITERION_LIBS)
+endif

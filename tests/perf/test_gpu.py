@@ -1,0 +1,65 @@
+"""The benchmarks on simulated GPUs."""
+
+import json
+import re
+import tempfile
+import unittest
+from pathlib import Path
+
+from tests.buildtree import BUILD, require_cuda
+from tests.perf.bench import OPS, QUICK, TYPES, command, run
+
+
+def simulate(bench, options, fault="", **variables):
+    require_cuda()
+    launcher = [str(BUILD / "tests/gpusim/run"), "--machine", "hgx-h100", "--"]
+    return run(launcher + command(bench, f"{QUICK} {options}", fault, **variables))
+
+
+class Simulated(unittest.TestCase):
+    def passes(self, bench, options, devices, **variables):
+        done = simulate(bench, options, **variables)
+        self.assertEqual(done.status, 0, done.err)
+        self.assertEqual(set(done.wrong), {("0", "0" if bench == "allreduce" else "N/A")})
+        self.assertEqual([int(d) for d in re.findall(r" device +(\d+) ", done.out)], devices)
+        return done
+
+    def test_takes_all_gpus_and_says_that_they_are_simulated(self):
+        with tempfile.TemporaryDirectory() as folder:
+            done = self.passes("alltoall", f"-e 4K -J {folder}/out.json", list(range(8)))
+            config = json.loads(Path(folder, "out.json").read_text())["config"]
+        self.assertRegex(done.out, "# Memory: GPU, SIMULATED.*not GPU performance")
+        self.assertEqual(
+            (config["memory"], config["simulated"], config["nprocs"]), ("gpu", True, 8)
+        )
+
+    def test_every_type_and_operation(self):
+        done = self.passes("allreduce", "-g 3 -d all -o all -e 200 -u 1", [0, 1, 2])
+        self.assertEqual(len(done.rows), len(TYPES) * len(OPS))
+
+    def test_threads(self):
+        for parallel_init in (0, 1):
+            self.passes("alltoall", f"-t 2 -g 2 -p {parallel_init} -e 4K", [0, 1, 2, 3])
+
+    def test_ways_of_calling(self):
+        for options in ("-y 1", "-R 1", "-R 2", "-m 2 -z 3"):
+            self.passes("allreduce", f"--ranks 2 -e 4K {options}", [0, 1])
+
+    def test_sharing_a_gpu_must_be_asked_for(self):
+        done = simulate("allreduce", "--ranks 9 -e 1K")
+        self.assertEqual(done.status, 2)
+        self.assertIn("Set NCCL_MULTI_RANK_GPU_ENABLE=1", done.err)
+        self.passes("allreduce", "--ranks 9 -e 1K", [*range(8), 0], NCCL_MULTI_RANK_GPU_ENABLE="1")
+
+    def test_unwritten_element(self):
+        done = simulate("allreduce", "-g 2 -e 4K", "short")
+        self.assertEqual((done.status, done.wrong), (1, [("2", "2")]))
+
+    def test_host_memory_on_request(self):
+        done = simulate("allreduce", "--memory host -e 4K")
+        self.assertEqual(done.status, 0, done.err)
+        self.assertNotIn("simulated", done.out.lower())
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)
