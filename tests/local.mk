@@ -1,0 +1,31 @@
+# The library's own tests. docs/testing.md describes them.
+EXTRA_DIST += tests/library/host.test
+TEST_EXTENSIONS += .test
+
+if HAVE_CRITERION
+criterion_cppflags = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
+
+# Single parts, linked with the library's insides.
+check_PROGRAMS += tests/unit/suite
+TESTS += tests/unit/suite
+tests_unit_suite_SOURCES = tests/unit/arithmetic.c tests/unit/plan.c tests/unit/settings.c \
+	tests/support/reference.c tests/support/reference.h
+tests_unit_suite_CPPFLAGS = $(criterion_cppflags)
+tests_unit_suite_LDADD = libcore.la $(CRITERION_LIBS)
+tests_unit_suite_LDFLAGS = -no-install
+
+# The library as it ships. Its suites are named host and gpu.
+check_PROGRAMS += tests/library/suite
+TESTS += tests/library/host.test
+tests_library_suite_SOURCES = tests/library/arguments.c tests/library/counters.c \
+	tests/library/lifecycle.c tests/library/rendezvous.c tests/library/results.c \
+	tests/support/job.c tests/support/job.h tests/support/memory.c tests/support/memory.h \
+	tests/support/reference.c tests/support/reference.h tests/support/trial.c tests/support/trial.h
+tests_library_suite_CPPFLAGS = $(criterion_cppflags)
+tests_library_suite_LDADD = libnccl.la $(CRITERION_LIBS) -ldl -lm
+tests_library_suite_LDFLAGS = -no-install
+
+if HAVE_CUDA
+tests_library_suite_SOURCES += tests/library/gpus.c
+endif
+endif

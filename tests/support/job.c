@@ -1,0 +1,140 @@
+#include "tests/support/job.h"
+
+#include <criterion/criterion.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Only there to turn a hang into a failure. */
+enum { HANG_SECONDS = 600 };
+
+static struct shared {
+    atomic_flag complained;
+    char complaint[2048];
+    pthread_barrier_t meeting;
+} *shared;
+
+void give_up(const char *file, int line, const char *format, ...)
+{
+    while (atomic_flag_test_and_set(&shared->complained))
+        pause();
+    int used = snprintf(shared->complaint, sizeof shared->complaint, "%s:%d: ", file, line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(shared->complaint + used, sizeof shared->complaint - used, format, arguments);
+    va_end(arguments);
+    _exit(1);
+}
+
+void check_result(const char *file, int line, const char *call, ncclResult_t result,
+                  ncclResult_t expected, const char *text)
+{
+    if (result != expected || !strstr(ncclGetLastError(NULL), text))
+        give_up(file, line, "%s gave %d with \"%s\", but should give %d with \"%s\"", call, result,
+                ncclGetLastError(NULL), expected, text);
+}
+
+ncclResult_t rank_join(struct rank *rank, ncclConfig_t *config)
+{
+    if (rank->memory == &host_memory)
+        return tuttiCommInitHost(&rank->comm, rank->ranks, rank->id, rank->rank, config);
+    return ncclCommInitRankConfig(&rank->comm, rank->ranks, rank->id, rank->rank, config);
+}
+
+void rank_meet(const struct rank *rank)
+{
+    (void)rank;
+    pthread_barrier_wait(&shared->meeting);
+}
+
+static void *run_rank(void *argument)
+{
+    struct rank *rank = argument;
+    rank->memory->use_device(rank->device);
+    rank->stream = rank->memory->create_stream();
+    if (!rank->job->joins_itself)
+        require_ok(rank_join(rank, NULL));
+    rank->job->body(rank);
+    require_ok(ncclCommDestroy(rank->comm));
+    rank->memory->use_device(rank->device);
+    rank->memory->destroy_stream(rank->stream);
+    return NULL;
+}
+
+static pid_t start_process(const struct job *job, ncclUniqueId id, int first, int count)
+{
+    pid_t child = fork();
+    cr_assert(child >= 0);
+    if (child > 0)
+        return child;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    alarm(HANG_SECONDS);
+    struct rank ranks[MAX_TEST_RANKS];
+    pthread_t threads[MAX_TEST_RANKS];
+    for (int r = first; r < first + count; r++) {
+        ranks[r] = (struct rank){job, job->memory, r, job->ranks,
+                                 .device = job->devices ? r % job->devices : r, .id = id};
+        require(pthread_create(&threads[r], NULL, run_rank, &ranks[r]) == 0, "no thread");
+    }
+    for (int r = first; r < first + count; r++)
+        pthread_join(threads[r], NULL);
+    exit(0);
+}
+
+/* Gives the wait status of the first child that failed, after ending the others. */
+static int reap(pid_t *children, int count)
+{
+    int first_failure = 0;
+    for (int left = count; left > 0; left--) {
+        int status;
+        pid_t ended = wait(&status);
+        cr_assert(ended > 0);
+        first_failure = first_failure ? first_failure : status;
+        for (int i = 0; i < count; i++) {
+            if (children[i] == ended)
+                children[i] = 0;
+            else if (children[i] && first_failure)
+                kill(children[i], SIGKILL);
+        }
+    }
+    return first_failure;
+}
+
+void run_job(struct job job)
+{
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    cr_assert(shared != MAP_FAILED);
+    pthread_barrierattr_t across_processes;
+    pthread_barrierattr_init(&across_processes);
+    pthread_barrierattr_setpshared(&across_processes, PTHREAD_PROCESS_SHARED);
+    pthread_barrier_init(&shared->meeting, &across_processes, job.ranks);
+
+    ncclUniqueId id;
+    setenv("NCCL_SOCKET_IFNAME", "lo", 1);
+    cr_assert_eq(ncclGetUniqueId(&id), ncclSuccess, "%s", ncclGetLastError(NULL));
+
+    pid_t children[MAX_TEST_RANKS];
+    int processes = job.processes ? job.ranks : 1;
+    for (int i = 0; i < processes; i++)
+        children[i] = start_process(&job, id, i, job.ranks / processes);
+    int status = reap(children, processes);
+    cr_assert_eq(status, 0, "%s",
+                 *shared->complaint    ? shared->complaint
+                 : WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+                                       : "a rank was stopped: see the output above");
+    munmap(shared, sizeof *shared);
+}
+
+void run_alone(const struct memory *memory, void (*body)(struct rank *rank))
+{
+    run_job((struct job){memory, .ranks = 1, .joins_itself = true, .body = body});
+}

@@ -1,0 +1,102 @@
+#include "tests/support/memory.h"
+
+#include "tests/support/job.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void use_no_device(int device)
+{
+    (void)device;
+}
+
+static void *allocate_host(size_t bytes)
+{
+    void *address = malloc(bytes);
+    require(address, "out of memory");
+    return address;
+}
+
+static void copy_host(void *to, const void *from, size_t bytes, void *stream)
+{
+    (void)stream;
+    memcpy(to, from, bytes);
+}
+
+static void *create_no_stream(void)
+{
+    return NULL;
+}
+
+const struct memory host_memory = {use_no_device, allocate_host,    free, copy_host,
+                                   copy_host,     create_no_stream, free};
+
+#ifdef TUTTI_HAVE_CUDA
+
+void *driver_symbol(const char *name)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    void *symbol = library ? dlsym(library, name) : NULL;
+    require(symbol, "%s. Run the GPU tests under tests/gpusim/run.", dlerror());
+    return symbol;
+}
+
+void driver_require(CUresult result, const char *function)
+{
+    require(result == CUDA_SUCCESS, "%s gave %d", function, result);
+}
+
+static void use_gpu(int ordinal)
+{
+    static _Thread_local CUcontext contexts[MAX_TEST_RANKS];
+    if (!contexts[ordinal]) {
+        CUdevice device;
+        DRIVER(cuInit, 0);
+        DRIVER(cuDeviceGet, &device, ordinal);
+        DRIVER(cuDevicePrimaryCtxRetain, &contexts[ordinal], device);
+    }
+    DRIVER(cuCtxSetCurrent, contexts[ordinal]);
+}
+
+static void *allocate_gpu(size_t bytes)
+{
+    CUdeviceptr address;
+    DRIVER(cuMemAlloc, &address, bytes);
+    return (void *)address;
+}
+
+static void release_gpu(void *address)
+{
+    DRIVER(cuMemFree, (CUdeviceptr)address);
+}
+
+static void write_gpu(void *to, const void *from, size_t bytes, void *stream)
+{
+    DRIVER(cuMemcpyHtoDAsync, (CUdeviceptr)to, from, bytes, stream);
+    DRIVER(cuStreamSynchronize, stream);
+}
+
+static void read_gpu(void *to, const void *from, size_t bytes, void *stream)
+{
+    DRIVER(cuStreamSynchronize, stream);
+    DRIVER(cuMemcpyDtoHAsync, to, (CUdeviceptr)from, bytes, stream);
+    DRIVER(cuStreamSynchronize, stream);
+}
+
+static void *create_gpu_stream(void)
+{
+    CUstream stream;
+    DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    return stream;
+}
+
+static void destroy_gpu_stream(void *stream)
+{
+    DRIVER(cuStreamDestroy, stream);
+}
+
+const struct memory gpu_memory = {use_gpu,  allocate_gpu,      release_gpu,       write_gpu,
+                                  read_gpu, create_gpu_stream, destroy_gpu_stream};
+
+#endif

@@ -1,0 +1,43 @@
+/* One collective call on one rank, with its inputs and the check of every byte that it may touch.
+ * Any rank can work out any other's inputs, so checking needs no communication. */
+#ifndef TUTTI_TESTS_TRIAL_H
+#define TUTTI_TESTS_TRIAL_H
+
+#include "tests/support/job.h"
+#include "tests/support/reference.h"
+
+/* Stands for all-to-all where an operation is expected. */
+#define EXCHANGE ((ncclRedOp_t)(PREMUL_SUM + 1))
+
+struct trial {
+    ncclDataType_t type;
+    ncclRedOp_t op;
+    size_t count;
+    uint64_t seed;
+    bool in_place;
+    bool misaligned; /* differently on each rank, and for each buffer */
+    bool scalar_on_device;
+
+    /* Filled in by trial_prepare. */
+    char *send_block, *recv_block;
+    void *scalar;
+};
+
+void trial_prepare(const struct rank *rank, struct trial *trial);
+
+/* Writes the inputs for the current seed, and clears the output. */
+void trial_fill(const struct rank *rank, const struct trial *trial);
+void trial_issue(const struct rank *rank, const struct trial *trial);
+void trial_check(const struct rank *rank, const struct trial *trial);
+void trial_release(const struct rank *rank, struct trial *trial);
+
+/* All of the above. The calls are issued back to back, so ranks run ahead of each other. */
+void run_trials(const struct rank *rank, struct trial *trials, size_t count);
+
+/* Makes later communicators use one algorithm, named as in the settings, for its collective. */
+void force_algorithm(const char *name);
+
+/* Shrinks the arena of later communicators, so that small buffers take many steps. */
+void use_small_arena(const char *lanes, const char *chunk_bytes);
+
+#endif
