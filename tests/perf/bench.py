@@ -31,12 +31,14 @@ class Run:
         return [(row[8], row[12]) for row in self.rows]
 
 
-def command(bench: str, options: str, fault: str = "", **variables: str) -> list[str]:
-    """The variables are set by env, so that they add to what a launcher in front may have set."""
+def command(
+    bench: str, options: str, fault: str = "", machine: str = "", **variables: str
+) -> list[str]:
     if fault:
         variables |= {"FAULT": fault, "LD_PRELOAD": str(BUILD / "tests/perf/.libs/fault.so")}
     settings = [f"{name}={value}" for name, value in variables.items()]
-    return ["env", *settings, str(BUILD / f"perf/{bench}_bench"), *options.split()]
+    simulator = [str(BUILD / "tests/gpusim/run"), "--machine", machine, "--"] if machine else []
+    return ["env", *settings, *simulator, str(BUILD / f"perf/{bench}_bench"), *options.split()]
 
 
 def run(words: list[str], folder: str | None = None) -> Run:

@@ -1,4 +1,4 @@
-TESTS += tests/perf/test_host.py
+TESTS += tests/perf/test_gpu.py tests/perf/test_host.py
 EXTRA_DIST += tests/perf/bench.py tests/perf/test_gpu.py tests/perf/test_host.py
 
 # libtool makes a shared object only if it is given a place to install it.

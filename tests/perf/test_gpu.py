@@ -6,14 +6,13 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.buildtree import BUILD, require_cuda
+from tests.buildtree import require_cuda
 from tests.perf.bench import OPS, QUICK, TYPES, command, run
 
 
 def simulate(bench, options, fault="", **variables):
     require_cuda()
-    launcher = [str(BUILD / "tests/gpusim/run"), "--machine", "hgx-h100", "--"]
-    return run(launcher + command(bench, f"{QUICK} {options}", fault, **variables))
+    return run(command(bench, f"{QUICK} {options}", fault, "hgx-h100", **variables))
 
 
 class Simulated(unittest.TestCase):
