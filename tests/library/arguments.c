@@ -65,13 +65,17 @@ static void call_badly(struct rank *rank)
     require_invalid(ncclAllReduce(data, data, 1, ncclFloat, ncclSum, NULL, NULL), "comm is NULL");
     require_invalid(ncclAllReduce(data, data, 1, ncclFloat, ncclSum, (ncclComm_t)not_a_comm, NULL),
                     "not a Tutti communicator");
-    require_invalid(ncclAllReduce(NULL, data, 1, ncclFloat, ncclSum, comm, NULL), "sendbuff is NULL");
+    require_invalid(ncclAllReduce(NULL, data, 1, ncclFloat, ncclSum, comm, NULL),
+                    "sendbuff is NULL");
     require_invalid(ncclAlltoAll(data, NULL, 1, ncclFloat, comm, NULL), "recvbuff is NULL");
     require_invalid(ncclAlltoAll(data, data + 8, 1, ncclNumTypes, comm, NULL), "datatype 12");
-    require_invalid(ncclAllReduce(data, data, 1, (ncclDataType_t)-1, ncclSum, comm, NULL), "datatype -1");
+    require_invalid(ncclAllReduce(data, data, 1, (ncclDataType_t)-1, ncclSum, comm, NULL),
+                    "datatype -1");
     require_invalid(ncclAllReduce(data, data, 1, ncclFloat, ncclNumOps, comm, NULL), "op 5");
-    require_invalid(ncclAllReduce(data, data, SIZE_MAX / 2, ncclFloat, ncclSum, comm, NULL), "more than memory");
-    require_invalid(ncclAlltoAll(data, data, SIZE_MAX / 3, ncclInt8, comm, NULL), "more than memory");
+    require_invalid(ncclAllReduce(data, data, SIZE_MAX / 2, ncclFloat, ncclSum, comm, NULL),
+                    "more than memory");
+    require_invalid(ncclAlltoAll(data, data, SIZE_MAX / 3, ncclInt8, comm, NULL),
+                    "more than memory");
     require_invalid(ncclAllReduce(data, data + 1, 2, ncclFloat, ncclSum, comm, NULL), "overlap");
     require_invalid(ncclAlltoAll(data + 3, data, 2, ncclFloat, comm, NULL), "overlap");
     require_invalid(ncclCommCount(comm, NULL), "count is NULL");
@@ -102,13 +106,18 @@ static void misuse_ops(struct rank *rank)
 
     ncclRedOp_t op, other_op;
     float two = 2, data = 1;
-    require_invalid(ncclRedOpCreatePreMulSum(&op, NULL, ncclFloat, ncclScalarDevice, comm), "scalar is NULL");
+    require_invalid(ncclRedOpCreatePreMulSum(&op, NULL, ncclFloat, ncclScalarDevice, comm),
+                    "scalar is NULL");
     require_invalid(ncclAllReduce(&data, &data, 1, ncclFloat, op, comm, NULL), "is not one that");
-    require_invalid(ncclRedOpCreatePreMulSum(&op, &two, ncclFloat, (ncclScalarResidence_t)2, comm), "residence is 2");
+    require_invalid(ncclRedOpCreatePreMulSum(&op, &two, ncclFloat, (ncclScalarResidence_t)2, comm),
+                    "residence is 2");
     require_ok(ncclRedOpCreatePreMulSum(&op, &two, ncclFloat, ncclScalarHostImmediate, comm));
-    require_ok(ncclRedOpCreatePreMulSum(&other_op, &two, ncclFloat, ncclScalarHostImmediate, other));
-    require_invalid(ncclAllReduce(&data, &data, 1, ncclInt32, op, comm, NULL), "made for float32, but datatype is int32");
-    require_invalid(ncclAllReduce(&data, &data, 1, ncclFloat, op, other, NULL), "for this communicator");
+    require_ok(
+        ncclRedOpCreatePreMulSum(&other_op, &two, ncclFloat, ncclScalarHostImmediate, other));
+    require_invalid(ncclAllReduce(&data, &data, 1, ncclInt32, op, comm, NULL),
+                    "made for float32, but datatype is int32");
+    require_invalid(ncclAllReduce(&data, &data, 1, ncclFloat, op, other, NULL),
+                    "for this communicator");
     require_invalid(ncclRedOpDestroy(ncclSum, comm), "op 0");
     require_ok(ncclRedOpDestroy(op, comm));
     require_invalid(ncclRedOpDestroy(op, comm), "has been destroyed");
@@ -122,8 +131,10 @@ Test(host, bad_operations)
 
 static void call_what_is_missing(struct rank *rank)
 {
-    require_result(ncclCommSuspend(rank->comm, 0), ncclInvalidUsage, "ncclCommSuspend is not implemented");
-    require_result(pncclCommResume(rank->comm), ncclInvalidUsage, "ncclCommResume is not implemented");
+    require_result(ncclCommSuspend(rank->comm, 0), ncclInvalidUsage,
+                   "ncclCommSuspend is not implemented");
+    require_result(pncclCommResume(rank->comm), ncclInvalidUsage,
+                   "ncclCommResume is not implemented");
 
     require_ok(ncclGroupStart());
     require_result(ncclSignal(0, 0, 0, 0, rank->comm, NULL), ncclInvalidUsage, "ncclSignal");

@@ -39,8 +39,10 @@ TestOnBoth(counters_cross_their_wraps)
  * round again, and must not find those lines. */
 static void reuse_flags(struct rank *rank)
 {
-    struct trial short_calls[] = {{ncclInt32, ncclSum, .count = 1}, {ncclInt32, ncclSum, .count = 1}};
-    struct trial long_calls[] = {{ncclInt32, ncclSum, .count = 128}, {ncclInt32, ncclSum, .count = 128}};
+    struct trial short_calls[] = {{ncclInt32, ncclSum, .count = 1},
+                                  {ncclInt32, ncclSum, .count = 1}};
+    struct trial long_calls[] = {{ncclInt32, ncclSum, .count = 128},
+                                 {ncclInt32, ncclSum, .count = 128}};
     run_trials(rank, short_calls, COUNT_OF(short_calls));
     run_trials(rank, long_calls, COUNT_OF(long_calls));
     set_counter(rank, FLAG_COUNTER, UINT64_C(1) << 32);
@@ -55,7 +57,8 @@ static void reuse_flags(struct rank *rank)
                            domain->arenas[rank->rank] + layout_flag_slot(&domain->layout, 0, step),
                            bytes, rank->stream);
         for (size_t i = 0; i < bytes / sizeof *words; i++)
-            require(words[i] >> 32 != (step | 1), "word %zu already has the flag of a later step", i);
+            require(words[i] >> 32 != (step | 1), "word %zu already has the flag of a later step",
+                    i);
     }
     long_calls[0].seed = long_calls[1].seed = 7;
     run_trials(rank, long_calls, COUNT_OF(long_calls));

@@ -39,7 +39,8 @@ static void try_init_all(int count, const int *devices)
     struct rank ranks[GPUS];
     require_ok(ncclCommInitAll(comms, count, devices));
     for (int r = 0; r < count; r++) {
-        ranks[r] = (struct rank){.memory = &gpu_memory, .rank = r, .ranks = count, .comm = comms[r]};
+        ranks[r] =
+            (struct rank){.memory = &gpu_memory, .rank = r, .ranks = count, .comm = comms[r]};
         require_ok(ncclCommCuDevice(comms[r], &ranks[r].device));
         require(ranks[r].device == (devices ? devices[r] : r), "rank %d is on the wrong GPU", r);
     }
@@ -65,9 +66,11 @@ static void init_all_badly(struct rank *rank)
 {
     (void)rank;
     ncclComm_t comms[3];
-    require_result(ncclCommInitAll(comms, 3, (int[]){0, 99, 1}), ncclInvalidArgument, "There is no GPU 99");
+    require_result(ncclCommInitAll(comms, 3, (int[]){0, 99, 1}), ncclInvalidArgument,
+                   "There is no GPU 99");
     require(!comms[0] && !comms[1] && !comms[2], "a failed init left a handle");
-    require_result(ncclCommInitAll(comms, 3, (int[]){0, 1, 1}), ncclInvalidUsage, "Ranks 1 and 2 are on the same GPU");
+    require_result(ncclCommInitAll(comms, 3, (int[]){0, 1, 1}), ncclInvalidUsage,
+                   "Ranks 1 and 2 are on the same GPU");
 }
 
 Test(gpu, bad_device_lists)
@@ -89,7 +92,8 @@ Test(gpu, host_and_gpu_ranks_do_not_mix)
 
 static void fill_the_gpu(struct rank *rank)
 {
-    struct trial trials[] = {{ncclFloat32, ncclSum, .count = 100}, {ncclUint8, EXCHANGE, .count = 9001},
+    struct trial trials[] = {{ncclFloat32, ncclSum, .count = 100},
+                             {ncclUint8, EXCHANGE, .count = 9001},
                              {ncclBfloat16, ncclMax, .count = 30001}};
     run_trials(rank, trials, COUNT_OF(trials));
 }
@@ -102,7 +106,8 @@ Test(gpu, ranks_share_a_gpu)
     force_algorithm("twoshot");
     run_job((struct job){&gpu_memory, .ranks = 8, .devices = 1, .body = fill_the_gpu});
     unsetenv("NCCL_MIN_CTAS");
-    run_job((struct job){&gpu_memory, .ranks = 4, .devices = 2, .processes = true, .body = fill_the_gpu});
+    run_job((struct job){&gpu_memory, .ranks = 4, .devices = 2, .processes = true,
+                         .body = fill_the_gpu});
 }
 
 static void limit_blocks(struct rank *rank)
@@ -195,7 +200,8 @@ static void allocate_and_free(struct rank *rank)
     require_ok(ncclMemAlloc((void **)&memory, 0));
     require(!memory, "0 bytes gave an address");
     require_ok(ncclMemFree(NULL));
-    require_result(ncclMemAlloc((void **)&memory, SIZE_MAX / 4), ncclUnhandledCudaError, "out of memory");
+    require_result(ncclMemAlloc((void **)&memory, SIZE_MAX / 4), ncclUnhandledCudaError,
+                   "out of memory");
     require(!memory, "a failure gave an address");
 
     int owner = -1;

@@ -34,7 +34,8 @@ static void ask_and_finalize(struct rank *rank)
     require_ok(ncclCommFinalize(rank->comm));
     require_ok(ncclCommDeregister(rank->comm, handle));
     require_ok(ncclCommWindowDeregister(rank->comm, window));
-    require_result(ncclAlltoAll(NULL, NULL, 0, ncclInt8, rank->comm, NULL), ncclInvalidUsage, "finalized");
+    require_result(ncclAlltoAll(NULL, NULL, 0, ncclInt8, rank->comm, NULL), ncclInvalidUsage,
+                   "finalized");
     trial_check(rank, &trial);
     trial_release(rank, &trial);
 }
@@ -85,8 +86,10 @@ static void spoil_a_group(struct rank *rank)
         trial_prepare(rank, &trial);
         require_ok(ncclGroupStart());
         trial_issue(rank, &trial);
-        require_result(ncclAlltoAll(NULL, NULL, 1, ncclInt8, rank->comm, NULL), ncclInvalidArgument, "sendbuff");
-        require_result(ncclAlltoAll(NULL, NULL, 1, ncclInt8, NULL, NULL), ncclInvalidArgument, "comm");
+        require_result(ncclAlltoAll(NULL, NULL, 1, ncclInt8, rank->comm, NULL), ncclInvalidArgument,
+                       "sendbuff");
+        require_result(ncclAlltoAll(NULL, NULL, 1, ncclInt8, NULL, NULL), ncclInvalidArgument,
+                       "comm");
         require_result(ncclGroupEnd(), ncclInvalidArgument, "sendbuff");
         trial_release(rank, &trial);
     }
@@ -128,7 +131,8 @@ static void use_before_group_end(struct rank *rank)
 {
     require_ok(ncclGroupStart());
     require_ok(rank_join(rank, NULL));
-    require_result(ncclAlltoAll(NULL, NULL, 0, ncclInt8, rank->comm, NULL), ncclInvalidUsage, "not initialised yet");
+    require_result(ncclAlltoAll(NULL, NULL, 0, ncclInt8, rank->comm, NULL), ncclInvalidUsage,
+                   "not initialised yet");
     require_result(ncclGroupEnd(), ncclInvalidUsage, "not initialised yet");
     require(!rank->comm, "a cancelled init left a handle");
     require_ok(rank_join(rank, NULL));
@@ -176,7 +180,8 @@ static void wait_in_vain(struct rank *rank)
 
 TestOnBoth(abort_ends_a_wait_for_a_missing_peer)
 {
-    static const char *const algorithms[] = {"oneshot-flag", "twoshot-flag", "twoshot", "multicast"};
+    static const char *const algorithms[] = {"oneshot-flag", "twoshot-flag", "twoshot",
+                                             "multicast"};
     use_small_arena("2", "2K");
     for (size_t i = 0; i < COUNT_OF(algorithms); i++) {
         force_algorithm(algorithms[i]);

@@ -8,7 +8,8 @@
 
 static void run_ranks(int ranks, void (*body)(struct rank *rank))
 {
-    run_job((struct job){&host_memory, ranks, .processes = true, .joins_itself = true, .body = body});
+    run_job(
+        (struct job){&host_memory, ranks, .processes = true, .joins_itself = true, .body = body});
 }
 
 static void differ_in_a_setting(struct rank *rank)

@@ -32,7 +32,8 @@ static void try_all_types(const struct rank *rank)
 /* Counts on both sides of a word, a vector, a part and a chunk, and one that laps every slot. */
 static void try_all_lengths(const struct rank *rank)
 {
-    static const size_t counts[] = {1, 3, 4, 5, 7, 8, 9, 63, 64, 65, 511, 512, 513, 1025, 6400, 7001};
+    static const size_t counts[] = {1,  3,  4,   5,   7,   8,    9,    63,
+                                    64, 65, 511, 512, 513, 1025, 6400, 7001};
     struct trial trials[2 * COUNT_OF(counts)];
     for (size_t i = 0; i < COUNT_OF(trials); i++)
         trials[i] = (struct trial){

@@ -81,8 +81,9 @@ static pid_t start_process(const struct job *job, ncclUniqueId id, int first, in
     struct rank ranks[MAX_TEST_RANKS];
     pthread_t threads[MAX_TEST_RANKS];
     for (int r = first; r < first + count; r++) {
-        ranks[r] = (struct rank){job, job->memory, r, job->ranks,
-                                 .device = job->devices ? r % job->devices : r, .id = id};
+        ranks[r] = (struct rank){
+            job,     job->memory, r, job->ranks, .device = job->devices ? r % job->devices : r,
+            .id = id};
         require(pthread_create(&threads[r], NULL, run_rank, &ranks[r]) == 0, "no thread");
     }
     for (int r = first; r < first + count; r++)

@@ -26,8 +26,8 @@ struct rank {
 struct job {
     const struct memory *memory;
     int ranks;
-    int devices;     /* 0 for one per rank */
-    bool processes;  /* one per rank, not threads */
+    int devices;       /* 0 for one per rank */
+    bool processes;    /* one per rank, not threads */
     bool joins_itself; /* the body makes its own communicator */
     void (*body)(struct rank *rank);
     const void *argument;

@@ -24,8 +24,9 @@ extern const struct memory gpu_memory;
 #include <cuda.h>
 
 /* Calls the driver, under the name that cuda.h gives the function, and requires success. */
-#define DRIVER(function, ...) \
-    driver_require(((__typeof__(function) *)driver_symbol(DRIVER_NAME(function)))(__VA_ARGS__), #function)
+#define DRIVER(function, ...)                                                                   \
+    driver_require(((__typeof__(function) *)driver_symbol(DRIVER_NAME(function)))(__VA_ARGS__), \
+                   #function)
 #define DRIVER_NAME(function) #function
 
 void *driver_symbol(const char *name);

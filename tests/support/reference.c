@@ -106,8 +106,12 @@ static element reduce_integers(ncclDataType_t type, ncclRedOp_t op, int ranks,
         element term = inputs[rank];
         switch (op) {
         case ncclProd: total *= term; break;
-        case ncclMin: total = integer_value(type, term) < integer_value(type, total) ? term : total; break;
-        case ncclMax: total = integer_value(type, term) > integer_value(type, total) ? term : total; break;
+        case ncclMin:
+            total = integer_value(type, term) < integer_value(type, total) ? term : total;
+            break;
+        case ncclMax:
+            total = integer_value(type, term) > integer_value(type, total) ? term : total;
+            break;
         case PREMUL_SUM: total += term * scalars[rank]; break;
         default: total += term;
         }

@@ -18,7 +18,8 @@ static struct extent extent_of(const struct rank *rank, const struct trial *tria
 {
     size_t size = element_bytes(trial->type);
     output |= trial->in_place;
-    size_t skew = scramble(trial->count * 1000 + 2 * (size_t)rank->rank + output) % 16 / size * size;
+    size_t skew =
+        scramble(trial->count * 1000 + 2 * (size_t)rank->rank + output) % 16 / size * size;
     struct extent extent = {GUARD_BYTES + (trial->misaligned ? skew : 0),
                             trial->count * size * (trial->op == EXCHANGE ? rank->ranks : 1), 0};
     extent.total = extent.start + extent.bytes + (output ? GUARD_BYTES : 0);
@@ -119,9 +120,10 @@ void trial_issue(const struct rank *rank, const struct trial *trial)
 }
 
 #define DESCRIPTION "rank %d of %d, %s, op %d, count %zu%s%s: "
-#define DESCRIBE(rank, trial)                                                             \
-    (rank)->rank, (rank)->ranks, reference_type_name((trial)->type), (int)(trial)->op,    \
-        (trial)->count, (trial)->in_place ? ", in place" : "", (trial)->misaligned ? ", misaligned" : ""
+#define DESCRIBE(rank, trial)                                                          \
+    (rank)->rank, (rank)->ranks, reference_type_name((trial)->type), (int)(trial)->op, \
+        (trial)->count, (trial)->in_place ? ", in place" : "",                         \
+        (trial)->misaligned ? ", misaligned" : ""
 
 static void check_output(const struct rank *rank, const struct trial *trial)
 {
@@ -170,7 +172,8 @@ void trial_release(const struct rank *rank, struct trial *trial)
     rank->memory->release(trial->send_block);
 }
 
-/* Allocating and freeing may wait for a GPU, so ranks that share one do it only between launches. */
+/* Allocating and freeing may wait for a GPU, so ranks that share one do it only between launches.
+ */
 void run_trials(const struct rank *rank, struct trial *trials, size_t count)
 {
     for (size_t i = 0; i < count; i++) {

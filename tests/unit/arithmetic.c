@@ -9,7 +9,8 @@
 enum { SOURCES = 3, COUNT = 1 << 16 };
 
 /* The first source runs through every 16-bit pattern, and the last tile is short. */
-static void check_reduction(const struct arithmetic *arithmetic, ncclDataType_t type, ncclRedOp_t op)
+static void check_reduction(const struct arithmetic *arithmetic, ncclDataType_t type,
+                            ncclRedOp_t op)
 {
     static element inputs[COUNT + 5][SOURCES];
     static char sources[SOURCES][sizeof inputs / SOURCES + 1], result[sizeof sources[0]];
@@ -53,10 +54,15 @@ static void check_format(ncclDataType_t type, struct minifloat format)
             cr_assert_fail("%s %#x widens to %a", reference_type_name(type), code, value);
 
         float halfway = (value + minifloat_widen(format, code ? code - 1 : 0)) / 2;
-        float probes[] = {value, value * 4, value / 4, halfway, nextafterf(halfway, 0),
+        float probes[] = {value,
+                          value * 4,
+                          value / 4,
+                          halfway,
+                          nextafterf(halfway, 0),
                           nextafterf(halfway, 2 * halfway)};
         for (size_t i = 0; i < COUNT_OF(probes); i++)
-            if (!same_element(type, minifloat_narrow(format, probes[i]), float_element(type, probes[i])))
+            if (!same_element(type, minifloat_narrow(format, probes[i]),
+                              float_element(type, probes[i])))
                 cr_assert_fail("%a narrows to %s %#x", probes[i], reference_type_name(type),
                                minifloat_narrow(format, probes[i]));
     }

@@ -12,8 +12,11 @@ static struct model h100_model(uint32_t ranks)
 {
     struct profile profiles[MAX_DOMAIN_RANKS];
     for (uint32_t rank = 0; rank < ranks; rank++) {
-        profiles[rank] = (struct profile){
-            .on_gpu = true, .multicast = true, .generation = 9, .resident_teams = 132, .uuid = {rank}};
+        profiles[rank] = (struct profile){.on_gpu = true,
+                                          .multicast = true,
+                                          .generation = 9,
+                                          .resident_teams = 132,
+                                          .uuid = {rank}};
         cr_assert_eq(settings_read(&profiles[rank].settings), STATUS_OK);
     }
     struct model model;
@@ -29,7 +32,8 @@ static struct plan plan_for(const struct model *model, enum collective collectiv
     return plan_call(model, &call);
 }
 
-static enum algorithm allreduce_for(const struct model *model, uint64_t bytes, enum type type, enum op op)
+static enum algorithm allreduce_for(const struct model *model, uint64_t bytes, enum type type,
+                                    enum op op)
 {
     return plan_for(model, COLLECTIVE_ALLREDUCE, bytes, type, op).algorithm;
 }
@@ -42,8 +46,10 @@ Test(plan, each_algorithm_has_its_range_on_8_gpus)
     cr_assert_eq(allreduce_for(&model, 256 * KIB, TYPE_BF16, OP_SUM), ALLREDUCE_TWOSHOT_FLAG);
     cr_assert_eq(allreduce_for(&model, MIB, TYPE_BF16, OP_SUM), ALLREDUCE_TWOSHOT);
     cr_assert_eq(allreduce_for(&model, 16 * MIB, TYPE_BF16, OP_SUM), ALLREDUCE_MULTICAST);
-    cr_assert_eq(plan_for(&model, COLLECTIVE_ALLTOALL, KIB, TYPE_U8, OP_SUM).algorithm, ALLTOALL_DIRECT_FLAG);
-    cr_assert_eq(plan_for(&model, COLLECTIVE_ALLTOALL, MIB, TYPE_U8, OP_SUM).algorithm, ALLTOALL_DIRECT);
+    cr_assert_eq(plan_for(&model, COLLECTIVE_ALLTOALL, KIB, TYPE_U8, OP_SUM).algorithm,
+                 ALLTOALL_DIRECT_FLAG);
+    cr_assert_eq(plan_for(&model, COLLECTIVE_ALLTOALL, MIB, TYPE_U8, OP_SUM).algorithm,
+                 ALLTOALL_DIRECT);
 }
 
 Test(plan, the_switch_gets_only_what_it_sums_as_we_do)
@@ -54,9 +60,11 @@ Test(plan, the_switch_gets_only_what_it_sums_as_we_do)
         for (enum op op = 0; op < OP_COUNT; op++) {
             bool wide_range = type == TYPE_BF16 || type == TYPE_F32;
             bool sums = op == OP_SUM && (wide_range || type == TYPE_F16);
-            cr_assert_eq(allreduce_for(&seven, KIB, type, op), sums ? ALLREDUCE_MULTICAST : ALLREDUCE_TWOSHOT);
+            cr_assert_eq(allreduce_for(&seven, KIB, type, op),
+                         sums ? ALLREDUCE_MULTICAST : ALLREDUCE_TWOSHOT);
             cr_assert_eq(allreduce_for(&eight, KIB, type, op),
-                         sums || (op == OP_AVERAGE && wide_range) ? ALLREDUCE_MULTICAST : ALLREDUCE_TWOSHOT);
+                         sums || (op == OP_AVERAGE && wide_range) ? ALLREDUCE_MULTICAST
+                                                                  : ALLREDUCE_TWOSHOT);
         }
     }
 }

@@ -29,14 +29,16 @@ Test(settings, spelling_does_not_matter)
     cr_assert_eq(parsed(SETTING_NVLS_ENABLE, "Off"), 0);
     cr_assert_eq(parsed(SETTING_NVLS_ENABLE, "'TRUE'"), 1);
     cr_assert_eq(parsed(SETTING_NVLS_ENABLE, ""), 2);
-    cr_assert_str_eq(setting_word(SETTING_ALLTOALL_ALGO, parsed(SETTING_ALLTOALL_ALGO, "Direct ")), "direct");
+    cr_assert_str_eq(setting_word(SETTING_ALLTOALL_ALGO, parsed(SETTING_ALLTOALL_ALGO, "Direct ")),
+                     "direct");
 }
 
 Test(settings, bad_values_are_named)
 {
     char long_text[SETTING_TEXT_BYTES + 1] = "";
     memset(long_text, 'x', SETTING_TEXT_BYTES);
-    check_refused(SETTING_ALLREDUCE_ALGO, "ring", "auto, oneshot-flag, twoshot-flag, twoshot, multicast");
+    check_refused(SETTING_ALLREDUCE_ALGO, "ring",
+                  "auto, oneshot-flag, twoshot-flag, twoshot, multicast");
     check_refused(SETTING_CHUNK_SIZE, "100", "from 1024 to 16777216");
     check_refused(SETTING_CHUNK_SIZE, "4Kx", "Use a number");
     check_refused(SETTING_CHUNK_SIZE, "18014398509481988K", "Use a number");
