@@ -12,6 +12,11 @@ perf_libharness_la_SOURCES = \
 perf_libharness_la_CPPFLAGS = $(AM_CPPFLAGS) -DTUTTI_NO_CUDA_HEADERS $(JANSSON_CFLAGS)
 perf_libharness_la_LIBADD = $(JANSSON_LIBS) -ldl -lm
 
+# Besides libtool's absolute path, so that an installed tree can be moved.
+BENCH_LINK_FLAGS = -Wl,-rpath,'$$ORIGIN/../lib/tutti'
+
 bin_PROGRAMS += perf/allreduce_bench perf/alltoall_bench
 perf_allreduce_bench_LDADD = perf/libharness.la libnccl.la
+perf_allreduce_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
 perf_alltoall_bench_LDADD = perf/libharness.la libnccl.la
+perf_alltoall_bench_LDFLAGS = $(BENCH_LINK_FLAGS)

@@ -42,6 +42,12 @@ void report_rank(struct report *report, const struct rank_info *rank)
         json_output_ranks(report);
 }
 
+static void check_table_is_written(struct report *report)
+{
+    if (ferror(stdout) && !report->failed)
+        report_failure(report, "cannot write the table to standard output");
+}
+
 void report_row(struct report *report, const struct row *row)
 {
     double bus_bandwidth = (row->out_of_place.bus_bandwidth + row->in_place.bus_bandwidth) / 2;
@@ -51,6 +57,7 @@ void report_row(struct report *report, const struct row *row)
         (bus_bandwidth - report->mean_bus_bandwidth) / (double)report->rows;
     report->wrong += row->out_of_place.wrong + row->in_place.wrong;
     table_row(report, row);
+    check_table_is_written(report);
     if (report->json)
         json_output_row(report, row);
 }
@@ -77,8 +84,7 @@ void report_failure(struct report *report, const char *format, ...)
 bool report_end(struct report *report)
 {
     table_end(report);
-    if ((fflush(stdout) || ferror(stdout)) && !report->failed)
-        report_failure(report, "cannot write the table to standard output");
+    check_table_is_written(report);
     if (report->json && !json_output_end(report)) {
         fprintf(stderr, "%s: cannot write %s: %s\n", report->plan->collective->name,
                 json_output_path(report), strerror(errno));

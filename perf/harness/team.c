@@ -123,6 +123,9 @@ void team_fail(const char *format, ...)
 
 void team_require(ncclResult_t result, const char *what)
 {
-    if (result != ncclSuccess)
-        team_fail("%s failed: %s: %s", what, ncclGetErrorString(result), ncclGetLastError(NULL));
+    if (result == ncclSuccess)
+        return;
+    const char *cause = ncclGetLastError(NULL);
+    team_fail("%s failed with code %d: %s", what, result,
+              cause && *cause ? cause : ncclGetErrorString(result));
 }

@@ -206,6 +206,11 @@ class Endings(InFolder):
     def test_a_rank_hangs(self):
         self.fails("-T 1", "hang", "timeout")
 
+    def test_nobody_reads_the_table(self):
+        for script in ('"$@" >/dev/full', 'set -o pipefail; "$@" | head -n 20'):
+            done = run(["bash", "-c", script, "-", *host("allreduce", "--ranks 2 -e 1K -N 0")])
+            self.assertEqual(done.status, 1)
+
     def interrupt_endless_run(self, number):
         words = host("allreduce", "--ranks 3 -e 1K -N 0 -J out.json")
         with Popen(words, cwd=self.folder, stdout=PIPE, stderr=PIPE, text=True) as bench:
