@@ -2,17 +2,24 @@ noinst_LTLIBRARIES += tests/gpusim/engine/libengine.la
 tests_gpusim_engine_libengine_la_SOURCES = \
 	tests/gpusim/engine/access.c \
 	tests/gpusim/engine/access.h \
+	tests/gpusim/engine/actor.c \
+	tests/gpusim/engine/actor.h \
 	tests/gpusim/engine/arena.c \
 	tests/gpusim/engine/arena.h \
 	tests/gpusim/engine/builtins.c \
 	tests/gpusim/engine/code.h \
+	tests/gpusim/engine/counts.c \
 	tests/gpusim/engine/decode.c \
 	tests/gpusim/engine/decode.h \
 	tests/gpusim/engine/engine.h \
 	tests/gpusim/engine/hostile.c \
 	tests/gpusim/engine/hostile.h \
+	tests/gpusim/engine/knowledge.c \
+	tests/gpusim/engine/knowledge.h \
 	tests/gpusim/engine/lanes.h \
 	tests/gpusim/engine/launch.c \
+	tests/gpusim/engine/ledger.c \
+	tests/gpusim/engine/ledger.h \
 	tests/gpusim/engine/lexer.c \
 	tests/gpusim/engine/lexer.h \
 	tests/gpusim/engine/ops_atomic.c \
@@ -28,11 +35,17 @@ tests_gpusim_engine_libengine_la_SOURCES = \
 	tests/gpusim/engine/order.c \
 	tests/gpusim/engine/order.h \
 	tests/gpusim/engine/parse.c \
+	tests/gpusim/engine/polls.c \
 	tests/gpusim/engine/program.c \
 	tests/gpusim/engine/program.h \
+	tests/gpusim/engine/races.c \
+	tests/gpusim/engine/races.h \
 	tests/gpusim/engine/registers.c \
+	tests/gpusim/engine/signals.c \
 	tests/gpusim/engine/support.c \
 	tests/gpusim/engine/support.h \
+	tests/gpusim/engine/tasks.c \
+	tests/gpusim/engine/tracking.h \
 	tests/gpusim/engine/types.c \
 	tests/gpusim/engine/types.h \
 	tests/gpusim/engine/variables.c \

@@ -59,9 +59,10 @@ static void arrive_if_gathered(struct warp *warp)
     barrier->warps |= LANE(warp->index);
     barrier->voters += __builtin_popcount(warp->live);
     barrier->votes += warp->barrier_votes;
+    bool waits = warp->barrier_instr->numbers[0] != ARRIVE;
     if (warp->order)
-        order_barrier_reached(warp, warp->barrier_id);
-    if (warp->barrier_instr->numbers[0] == ARRIVE) {
+        order_barrier_reached(warp, warp->barrier_id, waits);
+    if (!waits) {
         warp->at_barrier = 0;
         warp_wake(warp, ALL_LANES, GROUP_AT_BARRIER);
     } else {

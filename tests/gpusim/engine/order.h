@@ -16,7 +16,7 @@ void order_launch_ends(struct launch *launch, struct engine_clock *clock);
 void order_block_starts(struct block *block);
 void order_block_ends(struct block *block);
 
-void order_barrier_reached(struct warp *warp, unsigned id);
+void order_barrier_reached(struct warp *warp, unsigned id, bool waits);
 void order_barrier_opens(struct block *block, unsigned id);
 void order_lanes_meet(struct warp *warp, lanes_t lanes);
 void order_fence(struct warp *warp, lanes_t lanes, enum scope scope, unsigned effects);

@@ -19,6 +19,11 @@ static void *checked(void *memory, size_t size)
     return memory;
 }
 
+void *ptx_allocate(size_t size)
+{
+    return checked(malloc(larger(size, 1)), size);
+}
+
 void *ptx_zeroed(size_t size)
 {
     return checked(calloc(1, larger(size, 1)), size);

@@ -11,6 +11,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
+void *ptx_allocate(size_t size) __attribute__((returns_nonnull));
 void *ptx_zeroed(size_t size) __attribute__((returns_nonnull));
 /* Aligned to a cache line, and not cleared. */
 void *ptx_aligned(size_t size) __attribute__((returns_nonnull));
