@@ -259,7 +259,9 @@ VECTORIZED void access_note_poll(const struct access *a, lanes_t lanes, const ui
     uint64_t digest = lanes;
     for (size_t i = 0; i < a->size * (LANES / sizeof digest); i++)
         digest += ((const uint64_t *)bytes)[i];
-    warp_polled(a->warp, a->addresses[__builtin_ctz(lanes)], digest);
+    unsigned lane = __builtin_ctz(a->lanes);
+    warp_polled(a->warp, watches_note(&a->warp->watches, access_host(a, lane),
+                                      bytes + lane * a->size, a->size, digest));
 }
 
 void release_before_store(struct warp *warp, const struct instr *in, lanes_t lanes)

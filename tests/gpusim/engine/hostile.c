@@ -102,6 +102,7 @@ void hostile_after_access(const struct access *access)
         return;
     warp->paused_turns = draw_delay(launch, 3);
     warp->stop = 0;
+    warp->block->progressed = true;
     if (draw(launch, 16) == 0)
         warp->block->paused_turns = draw_delay(launch, 5);
     if (draw(launch, 1024) == 0)

@@ -1,6 +1,7 @@
 /* Runs a grid. A block starts only when those before it have ended or are waiting, so a kernel
  * that never waits reuses one block's memory throughout. */
 #include <stdlib.h>
+#include <time.h>
 
 #include "tests/gpusim/engine/access.h"
 #include "tests/gpusim/engine/hostile.h"
@@ -13,6 +14,9 @@ struct grid {
     struct block *spare;
     uint64_t started;
     size_t shared_bytes; /* as the GPU counts them */
+    double idle_since;
+    double insisting; /* the seconds since then that went into turns which no block wanted */
+    uint64_t idle_rounds;
     const struct instr *stalled_at;
     char *stalled_place;
 };
@@ -45,7 +49,6 @@ static struct block *admit_block(struct grid *grid)
         order_block_starts(block);
     if (launch->hostile)
         hostile_block_starts(block);
-    launch->progressed = true;
     return block;
 }
 
@@ -61,14 +64,19 @@ static void retire_block(struct grid *grid, struct block *block)
     grid->spare = block;
 }
 
-static void run_round(struct grid *grid)
+/* Returns whether any block did more than poll in vain. */
+static bool run_round(struct grid *grid, bool insists)
 {
     struct launch *launch = &grid->launch;
+    bool progressed = false;
     for (struct block **link = &grid->resident; *link || (*link = admit_block(grid));) {
         struct block *block = *link;
         regions_refresh(launch);
-        if (!launch->hostile || hostile_grants_turn(block))
+        if ((!launch->hostile || hostile_grants_turn(block)) &&
+            (block_wants_turn(block) || insists)) {
             block_take_turn(block);
+            progressed |= block->progressed;
+        }
         if (block->live_warps) {
             link = &block->next;
         } else {
@@ -76,6 +84,7 @@ static void run_round(struct grid *grid)
             retire_block(grid, block);
         }
     }
+    return progressed;
 }
 
 /* Describes one of the loops that the kernel spins in. */
@@ -99,6 +108,42 @@ static const char *stalled_place(struct grid *grid)
     return grid->stalled_place;
 }
 
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* Idle blocks must still run now and then, to count towards a time-out or to see what their watches
+ * miss. They get a small share of the time, and a larger one once the wait has been long. */
+static bool run_idle_round(struct grid *grid)
+{
+    double start = seconds_now(), waited = start - grid->idle_since;
+    bool insists = grid->insisting < (waited < 1 ? waited / 64 : waited / 4);
+    bool progressed = run_round(grid, insists);
+    if (insists)
+        grid->insisting += seconds_now() - start;
+    return progressed;
+}
+
+static void run_grid(struct grid *grid)
+{
+    enum { ROUNDS_BEFORE_DESCRIBING = 16, INSIST_EVERY = 64 };
+    for (uint64_t round = 1; grid->resident || grid->started < grid->launch.block_count; round++) {
+        if (grid->idle_rounds ? run_idle_round(grid) : run_round(grid, round % INSIST_EVERY == 0)) {
+            grid->idle_rounds = 0;
+            gpusim_progressed();
+            continue;
+        }
+        if (grid->idle_rounds++ == 0) {
+            grid->idle_since = seconds_now();
+            grid->insisting = 10e-6; /* a short wait needs none */
+        }
+        gpusim_stalled(grid->idle_rounds > ROUNDS_BEFORE_DESCRIBING ? stalled_place(grid) : NULL);
+    }
+}
+
 static void check_shape(const struct engine_launch *request, uint64_t threads)
 {
     const struct engine_kernel *kernel = request->kernel;
@@ -111,7 +156,6 @@ static void check_shape(const struct engine_launch *request, uint64_t threads)
 
 void engine_run(const struct engine_launch *request, struct engine_clock *clock)
 {
-    enum { ROUNDS_BEFORE_DESCRIBING = 64 };
     struct function *function = request->kernel->function;
     uint64_t threads = (uint64_t)request->block[0] * request->block[1] * request->block[2];
     check_shape(request, threads);
@@ -129,17 +173,7 @@ void engine_run(const struct engine_launch *request, struct engine_clock *clock)
         hostile_launch_starts(launch);
     if (clock)
         order_launch_starts(launch, clock);
-
-    for (uint64_t idle = 0; grid.resident || grid.started < launch->block_count;) {
-        launch->progressed = false;
-        run_round(&grid);
-        idle = launch->progressed ? 0 : idle + 1;
-        if (launch->progressed)
-            gpusim_progressed();
-        else
-            gpusim_stalled(idle > ROUNDS_BEFORE_DESCRIBING ? stalled_place(&grid) : NULL);
-    }
-
+    run_grid(&grid);
     if (clock)
         order_launch_ends(launch, clock);
     free(grid.stalled_place);

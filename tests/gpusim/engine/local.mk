@@ -50,7 +50,9 @@ tests_gpusim_engine_libengine_la_SOURCES = \
 	tests/gpusim/engine/types.h \
 	tests/gpusim/engine/variables.c \
 	tests/gpusim/engine/warp.c \
-	tests/gpusim/engine/warp.h
+	tests/gpusim/engine/warp.h \
+	tests/gpusim/engine/watch.c \
+	tests/gpusim/engine/watch.h
 # Handlers are loops over lanes, which these flags let the compiler vectorise; none changes a result.
 tests_gpusim_engine_libengine_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -ftree-vectorize \
 	-fno-trapping-math -fno-math-errno -fno-strict-aliasing -ffp-contract=off

@@ -6,7 +6,7 @@ INLINE void jump(struct warp *warp, const struct instr *in, lanes_t lanes, uint3
 {
     const struct instr *target = warp->frame->code->instrs + index;
     if (target <= in && (warp->spinning || --warp->budget <= 0)) {
-        warp->launch->progressed |= !warp->spinning;
+        warp->block->progressed |= !warp->spinning;
         warp->spinning = false;
         warp_park(warp, lanes, target, warp->frame, GROUP_ASLEEP);
     } else if (lanes == warp->lanes && warp->stop) {

@@ -111,23 +111,20 @@ void warp_exit(struct warp *warp, lanes_t lanes)
     warp->lanes &= ~lanes;
     warp->live &= ~lanes;
     warp->stop = 0;
-    warp->launch->progressed = true;
+    warp->block->progressed = true;
     if (!warp->live)
         warp->block->live_warps &= ~LANE(warp->index);
     gatherings_note_exit(warp);
     barriers_note_exit(warp);
 }
 
-void warp_polled(struct warp *warp, uint64_t address, uint64_t digest)
+void warp_polled(struct warp *warp, bool same)
 {
-    uint32_t *recent = &warp->recent_polls[scramble(address) % RECENT_POLLS];
-    uint32_t seen = scramble(digest + address) | 1;
-    /* The count catches a loop over more addresses than the table can tell apart. */
-    if (*recent == seen || ++warp->quiet_polls > MAX_QUIET_POLLS)
+    /* The count catches a loop over more addresses than can be watched. */
+    if (same || ++warp->quiet_polls > MAX_QUIET_POLLS)
         warp->spinning = true;
     else
-        warp->launch->progressed = true;
-    *recent = seen;
+        warp->block->progressed = true;
 }
 
 static bool runs_before(const struct group *a, const struct group *b)
@@ -186,6 +183,7 @@ void block_start(struct block *block, uint64_t number)
     const struct launch *launch = block->launch;
     const uint32_t *grid = launch->request.grid;
     block->number = number;
+    block->progressed = true;
     block->id[0] = number % grid[0];
     block->id[1] = number / grid[0] % grid[1];
     block->id[2] = number / grid[0] / grid[1];
@@ -201,7 +199,7 @@ void block_start(struct block *block, uint64_t number)
         warp->group_count = 1;
         warp->spinning = false;
         warp->quiet_polls = warp->paused_turns = 0;
-        memset(warp->recent_polls, 0, sizeof warp->recent_polls);
+        warp->watches.count = 0;
         memset(warp->executed, 0, sizeof warp->executed);
     }
 }
@@ -232,15 +230,25 @@ static void check_for_deadlock(const struct block *block)
     gpusim_fatal("%s", report);
 }
 
+bool block_wants_turn(struct block *block)
+{
+    bool wanted = block->progressed;
+    FOR_LANES (i, wanted ? 0 : block->live_warps)
+        wanted |= watches_changed(&block->warps[i].watches);
+    return wanted;
+}
+
 void block_take_turn(struct block *block)
 {
     struct launch *launch = block->launch;
+    block->progressed = false;
     FOR_LANES (i, block->live_warps) {
         struct warp *warp = &block->warps[i];
         warp->budget = BRANCHES_PER_TURN;
         warp_wake(warp, ALL_LANES, GROUP_ASLEEP);
         if (warp->paused_turns && --warp->paused_turns == 0)
             block->ready_warps |= LANE(i);
+        block->progressed |= warp->paused_turns > 0;
     }
     while (block->ready_warps) {
         unsigned index = launch->hostile ? hostile_pick(launch, block->ready_warps)

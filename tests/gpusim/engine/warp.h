@@ -4,8 +4,9 @@
 
 #include "tests/gpusim/engine/arena.h"
 #include "tests/gpusim/engine/code.h"
+#include "tests/gpusim/engine/watch.h"
 
-enum { MAX_WARPS = 32, BARRIERS = 16, RECENT_POLLS = 32, REGION_CACHE = 256 };
+enum { MAX_WARPS = 32, BARRIERS = 16, REGION_CACHE = 256 };
 
 /* A warp's storage for one function. Lanes use it independently, so recursion is not possible. */
 struct frame {
@@ -65,7 +66,7 @@ struct warp {
     uint32_t quiet_polls; /* since the last store */
     uint32_t group_count;
     struct group groups[LANES];
-    uint32_t recent_polls[RECENT_POLLS];
+    struct watches watches;
     lanes_t members[LANES]; /* whom each lane gathers with */
     uint32_t executed[LANES];
 };
@@ -87,6 +88,7 @@ struct block {
     uint32_t live_warps;
     uint32_t ready_warps;
     uint32_t paused_turns;
+    bool progressed; /* in its latest turn */
     uint8_t *shared;
     uint8_t *shared_shadow;
     struct block_order *order;
@@ -102,7 +104,6 @@ struct launch {
     uint32_t warp_count;
     uint32_t shared_size;
     uint64_t block_count;
-    bool progressed; /* in this round */
     struct arena arena;
 
     uint64_t mapping_epoch;
@@ -117,6 +118,8 @@ struct launch {
 void block_start(struct block *block, uint64_t number);
 /* Runs warps until each has exited, spins, or waits for one that does. */
 void block_take_turn(struct block *block);
+/* False if its last turn did nothing, and what it polls has not changed since. */
+bool block_wants_turn(struct block *block);
 /* "kernel K on GPU G, block B, thread T: OPCODE at FILE:LINE". The caller frees it. */
 char *warp_describe(const struct warp *warp, const struct code *code, const struct instr *in,
                     lanes_t lanes);
@@ -132,12 +135,12 @@ void warp_wake(struct warp *warp, lanes_t lanes, enum group_state state);
 void warp_exit(struct warp *warp, lanes_t lanes);
 void warp_thread_id(const struct warp *warp, unsigned lane, uint32_t id[3]);
 
-/* Notes what a strong load saw. A warp that sees the same again is spinning. */
-void warp_polled(struct warp *warp, uint64_t address, uint64_t digest);
+/* Follows a strong load. A warp that sees the same again is spinning. */
+void warp_polled(struct warp *warp, bool same);
 
 INLINE void warp_progressed(struct warp *warp)
 {
-    warp->launch->progressed = true;
+    warp->block->progressed = true;
     warp->spinning = false;
     warp->quiet_polls = 0;
 }
