@@ -5,6 +5,7 @@
 #define __CUDA_API_VERSION_INTERNAL
 #define CUDA_ENABLE_DEPRECATED
 #include <cuda.h>
+#undef __CUDA_API_VERSION_INTERNAL
 
 /* Defines a symbol whose versions behave alike. */
 #define ALIAS(name, target) __typeof__(target)(name) __attribute__((alias(#target)))

@@ -165,13 +165,17 @@ CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode)
     return CUDA_SUCCESS;
 }
 
+/* A stream may rest on a node that the program added to the graph itself, which has no context. */
 static bool has_rejoined(const struct capture *capture)
 {
     graph_mark_ancestors(capture->graph, &capture->origin->frontier);
-    LIST_FOR_EACH (struct stream *, stream, &capture->streams)
-        LIST_FOR_EACH (CUgraphNode, handle, &stream->frontier)
-            if (!graph_node(capture->graph, handle)->marked)
+    LIST_FOR_EACH (struct stream *, stream, &capture->streams) {
+        LIST_FOR_EACH (CUgraphNode, handle, &stream->frontier) {
+            const struct node *node = graph_node(capture->graph, handle);
+            if (!node->marked && node->context)
                 return false;
+        }
+    }
     return true;
 }
 

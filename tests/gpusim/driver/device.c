@@ -1,5 +1,7 @@
 #include "tests/gpusim/driver/device.h"
 
+#include "tests/gpusim/driver/wait.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,10 +70,13 @@ CUresult cuInit(unsigned flags)
     ENTER_BEFORE_INIT();
     REQUIRE(flags == 0);
     static CUresult outcome;
-    if (visible_count < 0)
-        outcome = choose_visible(getenv("CUDA_VISIBLE_DEVICES"));
-    if (outcome == CUDA_SUCCESS)
+    if (visible_count >= 0)
+        return outcome;
+    outcome = choose_visible(getenv("CUDA_VISIBLE_DEVICES"));
+    if (outcome == CUDA_SUCCESS) {
         call_mark_initialised();
+        wait_init();
+    }
     return outcome;
 }
 

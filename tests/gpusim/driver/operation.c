@@ -185,7 +185,7 @@ static void *serve(void *unused)
     return unused;
 }
 
-static void add_worker(void)
+void start_thread(void *(*body)(void *))
 {
     /* The program's signals are for its own threads. */
     sigset_t all, original;
@@ -193,13 +193,12 @@ static void add_worker(void)
     sigdelset(&all, SIGSEGV);
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &original);
-    pthread_t worker;
-    int error = pthread_create(&worker, NULL, serve, NULL);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, body, NULL);
     if (error)
         gpusim_fatal("cannot start a thread: %s", strerror(error));
-    pthread_detach(worker);
+    pthread_detach(thread);
     pthread_sigmask(SIG_SETMASK, &original, NULL);
-    idle_workers++;
 }
 
 static void start(struct operation *operation)
@@ -217,8 +216,10 @@ static void start(struct operation *operation)
     }
     pthread_mutex_lock(&pool_lock);
     list_append(&runnable, operation);
-    if (idle_workers < runnable.count)
-        add_worker();
+    if (idle_workers < runnable.count) {
+        start_thread(serve);
+        idle_workers++;
+    }
     pthread_cond_signal(&pool_changed);
     pthread_mutex_unlock(&pool_lock);
 }
@@ -246,6 +247,11 @@ void operation_start_held(void)
         remove_obstacle(operation);
     list_clear(&held);
     start_unblocked();
+}
+
+const struct list *operations_held(void)
+{
+    return &held;
 }
 
 struct operation *operation_oldest(void)

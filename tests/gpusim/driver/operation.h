@@ -54,6 +54,7 @@ void operation_submit(struct operation *operation);
 
 /* Lets go what --late-start holds back. */
 void operation_start_held(void);
+const struct list *operations_held(void);
 
 void operation_release(struct operation *operation); /* takes NULL */
 void operation_assign(struct operation **variable, struct operation *operation);
@@ -62,6 +63,7 @@ struct operation *operation_oldest(void);
 uint64_t operation_last_serial(void);
 struct operation *operation_of_thread(void); /* the one it runs, or NULL; needs no lock */
 
+void start_thread(void *(*body)(void *));
 double seconds_now(void);
 
 #endif

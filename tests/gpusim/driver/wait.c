@@ -30,17 +30,23 @@ static _Thread_local struct {
     bool described;
 } stall;
 
+static const char *state_of(const struct operation *operation)
+{
+    if (operation->state == RUNNING)
+        return "is running";
+    if (list_has(operations_held(), operation))
+        return "has not started, since the host never asked for it";
+    if (operation->held_in_queue && operation->obstacles == 1)
+        return "is behind another stream's work in a hardware queue";
+    return "waits for earlier work";
+}
+
 static void describe_operation(const struct operation *operation)
 {
-    const char *state = operation->state == RUNNING ? "is running"
-                        : operation->held_in_queue && operation->obstacles == 1
-                            ? "is behind another stream's work in a hardware queue"
-                        : world()->settings.late_start && !waiters.count
-                            ? "has not started, since the host never asked for it"
-                            : "waits for earlier work";
     dprintf(STDERR_FILENO, "gpusim:   process %d, GPU %d: %s %s%s%s\n", getpid(),
-            operation->context ? operation->context->gpu : -1, operation->work->name, state,
-            *operation->stalled_at ? ", stalled: " : "", operation->stalled_at);
+            operation->context ? operation->context->gpu : -1, operation->work->name,
+            state_of(operation), *operation->stalled_at ? ", stalled: " : "",
+            operation->stalled_at);
 }
 
 static _Noreturn void report_deadlock(void)
@@ -77,6 +83,24 @@ static bool is_deadlocked(double now)
     if (shared->stopped_processes > 0 && limit > GRACE_SECONDS)
         limit = GRACE_SECONDS;
     return limit > 0 && watch.idle > (shared->deadlocked ? limit / 2 : limit);
+}
+
+static void *watch_held_work(void *unused)
+{
+    driver_lock();
+    for (;; driver_sleep(LOCAL_SLEEP_US)) {
+        LIST_FOR_EACH (const struct operation *, operation, operations_held())
+            if (operation->work && is_deadlocked(seconds_now()))
+                report_deadlock();
+    }
+    return unused;
+}
+
+void wait_init(void)
+{
+    /* Work that is held back has no thread of its own to notice that nothing moves. */
+    if (world()->settings.late_start)
+        start_thread(watch_held_work);
 }
 
 static void sleep_for(const char *what, long microseconds)

@@ -5,6 +5,8 @@
 
 #include "tests/gpusim/driver/operation.h"
 
+void wait_init(void);
+
 /* The host learns that the operation, which may be NULL, has ended. */
 void wait_for_operation(struct operation *operation);
 CUresult query_operation(struct operation *operation);

@@ -42,7 +42,7 @@ static void preload_libraries(void)
     char self[PATH_MAX], folder[PATH_MAX], path[2 * PATH_MAX];
     if (!realpath("/proc/self/exe", self))
         usage_error("cannot find this program's folder: %s", strerror(errno));
-    snprintf(folder, sizeof folder, "%s/" LT_OBJDIR, dirname(self));
+    snprintf(folder, sizeof folder, "%s/.libs", dirname(self));
     /* LD_PRELOAD has no way to quote its separators. */
     if (strpbrk(folder, " :"))
         descriptor_path(open(folder, O_PATH | O_CLOEXEC), folder);
@@ -65,12 +65,38 @@ static void prepare_environment(const struct options *options, int world_fd)
         append_variable(FAULT_VARIABLE, "", options->faults);
 }
 
-static FILE *create_output(const char *path)
+static void require_command(const char *name)
 {
-    FILE *file = fopen(path, "we");
+    const char *folders = getenv("PATH");
+    bool found = (strchr(name, '/') || !folders) && access(name, X_OK) == 0;
+    while (!found && folders && !strchr(name, '/')) {
+        char path[PATH_MAX];
+        int length = (int)strcspn(folders, ":");
+        snprintf(path, sizeof path, "%.*s%s%s", length, folders, length ? "/" : "", name);
+        found = access(path, X_OK) == 0;
+        folders = folders[length] ? folders + length + 1 : NULL;
+    }
+    if (!found) {
+        fprintf(stderr, "gpusim: cannot run %s: there is no such program\n", name);
+        exit(127);
+    }
+}
+
+static FILE *open_output(const char *path)
+{
+    if (!path)
+        return NULL;
+    FILE *file = fopen(path, "ae");
     if (!file)
         usage_error("cannot write %s: %s", path, strerror(errno));
     return file;
+}
+
+static void empty_output(FILE *file)
+{
+    /* A pipe or a terminal has nothing to empty. */
+    if (file && ftruncate(fileno(file), 0) != 0 && errno != EINVAL)
+        usage_error("cannot empty an output file: %s", strerror(errno));
 }
 
 static _Noreturn void become_command(char **command, const sigset_t *mask)
@@ -78,9 +104,8 @@ static _Noreturn void become_command(char **command, const sigset_t *mask)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(command[0], command);
-    int error = errno;
-    fprintf(stderr, "gpusim: cannot run %s: %s\n", command[0], strerror(error));
-    _exit(error == ENOENT ? 127 : 126);
+    fprintf(stderr, "gpusim: cannot run %s: %s\n", command[0], strerror(errno));
+    _exit(126);
 }
 
 /* Returns the command's status as a shell would give it. */
@@ -134,9 +159,14 @@ int main(int argc, char **argv)
     static struct options options;
     options_parse(argc, argv, &options);
     preload_libraries();
-    if (options.stats_path)
-        descriptor_path(fileno(create_output(options.stats_path)), options.settings.stats_path);
-    FILE *processes = options.process_stats_path ? create_output(options.process_stats_path) : NULL;
+    require_command(options.command[0]);
+    FILE *launches = open_output(options.stats_path);
+    FILE *processes = open_output(options.process_stats_path);
+    /* Only now, so that a mistake overwrites nothing. */
+    empty_output(launches);
+    empty_output(processes);
+    if (launches)
+        descriptor_path(fileno(launches), options.settings.stats_path);
 
     int world_fd;
     struct world *run = world_create(&options.model, &options.settings, &world_fd);
@@ -146,7 +176,9 @@ int main(int argc, char **argv)
     if (simulator_objects(&options, run))
         status = EX_SOFTWARE;
     run->closed = true;
-    if (processes && !report_processes(run, processes))
+    if (launches)
+        fclose(launches);
+    if (processes && (!report_processes(run, processes) || fclose(processes) != 0))
         usage_error("cannot write %s: %s", options.process_stats_path, strerror(errno));
     if (status != 0 && options.settings.engine.hostile)
         fprintf(stderr, "gpusim: this run had --seed %" PRIu64 "\n", options.settings.engine.seed);

@@ -55,5 +55,5 @@ bool report_processes(const struct world *run, FILE *file)
         if (status != 0 || fputc('\n', file) == EOF)
             return false;
     }
-    return fflush(file) == 0;
+    return true;
 }

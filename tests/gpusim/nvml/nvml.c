@@ -164,6 +164,20 @@ enum nvml_status nvmlDeviceGetPciInfo_v3(nvml_device device, struct nvml_pci *pc
     return NVML_SUCCESS;
 }
 
+enum nvml_status nvmlDeviceGetCurrPcieLinkGeneration(nvml_device device, unsigned *generation)
+{
+    CHECK(is_device(device) && generation);
+    *generation = 5;
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlDeviceGetCurrPcieLinkWidth(nvml_device device, unsigned *lanes)
+{
+    CHECK(is_device(device) && lanes);
+    *lanes = 16;
+    return NVML_SUCCESS;
+}
+
 enum nvml_status nvmlDeviceGetCudaComputeCapability(nvml_device device, int *major, int *minor)
 {
     CHECK(is_device(device) && major && minor);

@@ -63,6 +63,8 @@ enum nvml_status nvmlDeviceGetIndex(nvml_device device, unsigned *index);
 enum nvml_status nvmlDeviceGetName(nvml_device device, char *name, unsigned size);
 enum nvml_status nvmlDeviceGetUUID(nvml_device device, char *uuid, unsigned size);
 enum nvml_status nvmlDeviceGetPciInfo_v3(nvml_device device, struct nvml_pci *pci);
+enum nvml_status nvmlDeviceGetCurrPcieLinkGeneration(nvml_device device, unsigned *generation);
+enum nvml_status nvmlDeviceGetCurrPcieLinkWidth(nvml_device device, unsigned *lanes);
 enum nvml_status nvmlDeviceGetCudaComputeCapability(nvml_device device, int *major, int *minor);
 enum nvml_status nvmlDeviceGetP2PStatus(nvml_device a, nvml_device b, int capability, int *status);
 enum nvml_status nvmlDeviceGetNvLinkState(nvml_device device, unsigned link, int *active);
