@@ -102,4 +102,8 @@ tests_gpusim_run_SOURCES = \
 tests_gpusim_run_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 tests_gpusim_run_LDADD = tests/gpusim/libmachine.la $(JANSSON_LIBS)
 EXTRA_tests_gpusim_run_DEPENDENCIES = tests/gpusim/libcudart.la tests/gpusim/libnvidia-ml.la
+
+EXTRA_DIST += tests/gpusim/summarise.py
+
+include tests/gpusim/tests/local.mk
 endif
