@@ -35,7 +35,9 @@ def command(
     bench: str, options: str, fault: str = "", machine: str = "", **variables: str
 ) -> list[str]:
     if fault:
-        variables |= {"FAULT": fault, "LD_PRELOAD": str(BUILD / "tests/perf/.libs/fault.so")}
+        # By search, since LD_PRELOAD cannot hold a path with spaces.
+        folder = str(BUILD / "tests/perf/.libs")
+        variables |= {"FAULT": fault, "LD_PRELOAD": "fault.so", "LD_LIBRARY_PATH": folder}
     settings = [f"{name}={value}" for name, value in variables.items()]
     simulator = [str(BUILD / "tests/gpusim/run"), "--machine", machine, "--"] if machine else []
     return ["env", *settings, *simulator, str(BUILD / f"perf/{bench}_bench"), *options.split()]
