@@ -2,6 +2,7 @@
 #include "perf/harness/worker.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -62,6 +63,25 @@ static void join(struct worker *worker)
     else if (worker->index % options->threads == 0)
         join_as(worker, (int)options->threads * worker->nranks, id);
     team_barrier();
+}
+
+/* Gives each worker its own share of the allowed cores, if there are enough. The scheduler tends to
+ * put threads that wake each other on one core, where two that poll are a hundred times slower. */
+static void take_own_cores(const struct worker *worker)
+{
+    int nworkers = worker->plan->nworkers, seen = 0;
+    cpu_set_t cores;
+
+    if (sched_getaffinity(0, sizeof cores, &cores) || CPU_COUNT(&cores) < nworkers)
+        return;
+    int count = CPU_COUNT(&cores);
+    for (int core = 0; core < CPU_SETSIZE; core++) {
+        if (!CPU_ISSET(core, &cores))
+            continue;
+        if (seen++ * nworkers / count != worker->index)
+            CPU_CLR(core, &cores);
+    }
+    sched_setaffinity(0, sizeof cores, &cores);
 }
 
 /* Buffers are ordinary allocations, as a program's tensors are, unless they must be windows. */
@@ -140,6 +160,8 @@ static void *work(void *argument)
 
     open_devices(worker);
     join(worker);
+    if (worker->plan->options.memory == MEMORY_HOST)
+        take_own_cores(worker);
     make_buffers(worker);
     measure_everything(worker);
     leave(worker);

@@ -6,9 +6,11 @@ import re
 import signal
 import tempfile
 import unittest
+from itertools import takewhile
 from pathlib import Path
 from subprocess import PIPE, Popen
 
+from tests.buildtree import missing
 from tests.perf.bench import OPS, PATIENCE, QUICK, TYPES, command, run
 
 
@@ -53,6 +55,16 @@ class Results(unittest.TestCase):
         done = self.passes("alltoall", f"--ranks 2 -t 2 -e 64K {QUICK}")
         pids = re.findall(r"Rank +\d Group +0 Pid +(\d+)", done.out)
         self.assertEqual([pids.index(pid) for pid in pids], [0, 0, 2, 2])
+
+    def test_ranks_keep_to_their_own_cores(self):
+        allowed = os.sched_getaffinity(0)
+        if len(allowed) < 2:
+            missing("two cores")
+        with Popen(host("alltoall", "--ranks 2 -e 1K -N 0"), stdout=PIPE, text=True) as bench:
+            header = "".join(takewhile(lambda line: line.startswith("#"), bench.stdout))
+            shares = [os.sched_getaffinity(int(pid)) for pid in re.findall(r"Pid +(\d+)", header)]
+            bench.kill()
+        self.assertEqual((shares[0] & shares[1], shares[0] | shares[1]), (set(), allowed))
 
     def test_ways_of_calling(self):
         for options in (
