@@ -32,8 +32,9 @@ static const struct shape {
     [ALLREDUCE_TWOSHOT_FLAG] = {COLLECTIVE_ALLREDUCE, "twoshot-flag", .flags = true, .sliced = true,
                                 .hops = 2},
     [ALLREDUCE_TWOSHOT] = {COLLECTIVE_ALLREDUCE, "twoshot", .sliced = true, .hops = 2, .fences = 2},
+    /* Its two alias fences are system fences in machine code, with no stores to drain: one more. */
     [ALLREDUCE_MULTICAST] = {COLLECTIVE_ALLREDUCE, "multicast", .sliced = true, .hops = 4,
-                             .fences = 2},
+                             .fences = 3},
     [ALLTOALL_DIRECT_FLAG] = {COLLECTIVE_ALLTOALL, "direct-flag", .flags = true, .hops = 1},
     [ALLTOALL_DIRECT] = {COLLECTIVE_ALLTOALL, "direct", .hops = 1, .fences = 1},
     [LOCAL_COPY] = {COLLECTIVE_COUNT, "copy"},

@@ -53,12 +53,15 @@ $(ptx_images): kernels/cuda/%.ptx: $(device_sources) $(device_headers)
 		$(abs_srcdir)/kernels/cuda/kernels.cu -o $@.tmp
 	$(AM_V_at)$(SED) '/^\s*\.file/s|"$(abs_srcdir)/|"|' $@.tmp > $@ && rm $@.tmp
 
-# Machine code is assembled from the very PTX that ships beside it.
+# Machine code is assembled from the very PTX that ships beside it. Its own line tables would
+# hold another copy of that PTX, and quadruple its size.
 kernels/cuda/sm_80.cubin: kernels/cuda/compute_80.ptx
 kernels/cuda/sm_90.cubin kernels/cuda/sm_100.cubin kernels/cuda/sm_120.cubin: \
 	kernels/cuda/compute_90.ptx
+# The GPUs that have NVLink switches must keep everything in registers.
 $(cubin_images): kernels/cuda/%.cubin:
-	$(AM_V_GEN)$(CUDA_HOME)/bin/ptxas $(ptxas_werror) -arch=$* $< -o $@
+	$(AM_V_GEN)$(CUDA_HOME)/bin/ptxas $(ptxas_werror) -lineinfo --suppress-debug-info \
+		$(if $(filter sm_90 sm_100,$*),--warn-on-spills) -arch=$* $< -o $@
 
 kernels/cuda/kernels.fatbin: $(ptx_images) $(cubin_images)
 	$(AM_V_GEN)$(CUDA_HOME)/bin/fatbinary --64 --compress=false --create=$@ \

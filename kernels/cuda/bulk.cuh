@@ -63,10 +63,8 @@ PORTABLE void team_gather(struct team *team, char *output, struct inbox from, st
     });
 }
 
-/* A reduction keeps REDUCE_VECTORS x REDUCE_SOURCES loads in flight per thread. */
 enum {
-    REDUCE_VECTORS = 2,
-    REDUCE_SOURCES = 4,
+    REDUCE_VECTORS = 2, /* per thread at a time */
     WORKER_STRIDE = WORKER_THREADS * VECTOR_BYTES,
 };
 
@@ -75,14 +73,16 @@ template <typename Total, typename SourceOf>
 PORTABLE void reduce_vectors(const struct team *team, SourceOf source_of, uint32_t at, bool both,
                              Vector (&results)[REDUCE_VECTORS])
 {
+    /* Sources that are loaded together. Bytes widen to so many values that fewer loads fit. */
+    constexpr uint32_t BATCH = sizeof(Total) > 2 * sizeof(Word) ? 2 : 4;
     const struct reduction &reduction = team->work->reduction;
     uint32_t ranks = team->domain->layout.ranks;
     Total firsts[REDUCE_VECTORS], seconds[REDUCE_VECTORS];
 #pragma unroll 1
-    for (uint32_t base = 0; base < ranks; base += REDUCE_SOURCES) {
-        Vector terms[REDUCE_SOURCES][REDUCE_VECTORS];
+    for (uint32_t base = 0; base < ranks; base += BATCH) {
+        Vector terms[BATCH][REDUCE_VECTORS] = {};
 #pragma unroll
-        for (uint32_t i = 0; i < REDUCE_SOURCES; i++) {
+        for (uint32_t i = 0; i < BATCH; i++) {
             if (base + i < ranks) {
                 const char *source = source_of(base + i) + at;
                 terms[i][0] = load_vector(source);
@@ -90,7 +90,7 @@ PORTABLE void reduce_vectors(const struct team *team, SourceOf source_of, uint32
             }
         }
 #pragma unroll
-        for (uint32_t i = 0; i < REDUCE_SOURCES; i++) {
+        for (uint32_t i = 0; i < BATCH; i++) {
             for (uint32_t v = 0; v < REDUCE_VECTORS && base + i < ranks; v++) {
                 firsts[v].add(terms[i][v].first, reduction);
                 seconds[v].add(terms[i][v].second, reduction);
@@ -135,7 +135,7 @@ PORTABLE void reduce_in_switch(char *to, const char *from, uint32_t bytes)
 {
     enum { IN_FLIGHT = 4 };
     for (uint32_t at = threadIdx.x * VECTOR_BYTES; at < bytes; at += IN_FLIGHT * WORKER_STRIDE) {
-        Vector sums[IN_FLIGHT];
+        Vector sums[IN_FLIGHT] = {};
 #pragma unroll
         for (uint32_t i = 0; i < IN_FLIGHT; i++)
             if (at + i * WORKER_STRIDE < bytes)

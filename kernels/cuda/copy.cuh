@@ -78,26 +78,21 @@ struct Scaler {
 
 enum { WARP_STRIDE = WARP_THREADS * VECTOR_BYTES };
 
-/* All loads are issued before the first store, to keep them in flight together. */
-template <bool FULL>
-PORTABLE void copy_aligned(char *to, const char *from, uint32_t bytes, Scaler scaler)
+/* All loads are issued before the first store, to keep them in flight together. Here and
+ * elsewhere, registers that a load may skip are zeroed: left undefined, they count as live through
+ * the whole kernel, which then spills. */
+template <uint32_t IN_FLIGHT, bool FULL, typename Change>
+PORTABLE void copy_vectors(char *to, const char *from, uint32_t bytes, Change change)
 {
-    uint32_t start = place_in_warp() * VECTOR_BYTES;
-    Vector vectors[TILE_VECTORS_PER_THREAD];
-    auto each = [&](auto action) {
+    Vector vectors[IN_FLIGHT] = {};
 #pragma unroll
-        for (uint32_t i = 0; i < TILE_VECTORS_PER_THREAD; i++)
-            if (FULL || start + i * WARP_STRIDE < bytes)
-                action(vectors[i], i * WARP_STRIDE);
-    };
-    from += start;
-    to += start;
-    each([&](Vector &vector, uint32_t offset) { vector = load_vector(from + offset); });
-    if (scaler.active)
-        each([&](Vector &vector, uint32_t) {
-            vector = {scaler.apply(vector.first), scaler.apply(vector.second)};
-        });
-    each([&](Vector &vector, uint32_t offset) { store_vector(to + offset, vector); });
+    for (uint32_t i = 0; i < IN_FLIGHT; i++)
+        if (FULL || i * WARP_STRIDE < bytes)
+            vectors[i] = load_vector(from + i * WARP_STRIDE);
+#pragma unroll
+    for (uint32_t i = 0; i < IN_FLIGHT; i++)
+        if (FULL || i * WARP_STRIDE < bytes)
+            store_vector(to + i * WARP_STRIDE, change(vectors[i]));
 }
 
 /* The 16 bytes that begin `shift` bytes into `low` and run on into `high`. */
@@ -126,9 +121,10 @@ static __device__ __noinline__ void copy_misaligned(char *to, const char *from, 
     uint32_t edges = head + (shift ? VECTOR_BYTES - shift : 0);
     uint32_t body = bytes > edges ? (bytes - edges) / VECTOR_BYTES * VECTOR_BYTES : 0;
 
+#pragma unroll 1
     for (uint32_t at = place_in_warp() * VECTOR_BYTES; at < body; at += IN_FLIGHT * WARP_STRIDE) {
         const char *source = from + head + at - shift;
-        Vector low[IN_FLIGHT], high[IN_FLIGHT] = {};
+        Vector low[IN_FLIGHT] = {}, high[IN_FLIGHT] = {};
 #pragma unroll
         for (uint32_t i = 0; i < IN_FLIGHT; i++) {
             if (at + i * WARP_STRIDE < body)
@@ -149,10 +145,26 @@ static __device__ __noinline__ void copy_misaligned(char *to, const char *from, 
         store_byte(to + in_tail, load_byte(from + in_tail));
 }
 
-/* Scaling needs whole elements, which the byte-wide edges above would split. */
-static __device__ __noinline__ void scale_misaligned(char *to, const char *from, uint32_t bytes,
-                                                     Scaler scaler)
+PORTABLE bool is_aligned(const char *to, const char *from, uint32_t bytes)
 {
+    return ((uintptr_t)to | (uintptr_t)from | bytes) % VECTOR_BYTES == 0;
+}
+
+/* Scaling needs whole elements, which byte-wide edges would split, so misaligned tiles go by words.
+ */
+static __device__ __noinline__ void scale_tile(char *to, const char *from, uint32_t bytes,
+                                               Scaler scaler)
+{
+    enum { IN_FLIGHT = 4 };
+    if (is_aligned(to, from, bytes)) {
+#pragma unroll 1
+        for (uint32_t at = place_in_warp() * VECTOR_BYTES; at < bytes;
+             at += IN_FLIGHT * WARP_STRIDE)
+            copy_vectors<IN_FLIGHT, false>(to + at, from + at, bytes - at, [&](Vector vector) {
+                return Vector{scaler.apply(vector.first), scaler.apply(vector.second)};
+            });
+        return;
+    }
     for (uint32_t at = place_in_warp() * sizeof(Word); at < bytes;
          at += WARP_THREADS * sizeof(Word))
         store_user_word(to + at, scaler.apply(load_user_word(from + at, bytes - at)), bytes - at);
@@ -160,13 +172,14 @@ static __device__ __noinline__ void scale_misaligned(char *to, const char *from,
 
 PORTABLE void copy_tile(char *to, const char *from, uint32_t bytes, Scaler scaler)
 {
-    bool aligned = ((uintptr_t)to | (uintptr_t)from | bytes) % VECTOR_BYTES == 0;
-    if (aligned && bytes == TILE_BYTES)
-        copy_aligned<true>(to, from, bytes, scaler);
-    else if (aligned)
-        copy_aligned<false>(to, from, bytes, scaler);
-    else if (scaler.active)
-        scale_misaligned(to, from, bytes, scaler);
-    else
+    uint32_t at = place_in_warp() * VECTOR_BYTES;
+    auto unchanged = [](Vector vector) { return vector; };
+    if (scaler.active)
+        scale_tile(to, from, bytes, scaler);
+    else if (!is_aligned(to, from, bytes))
         copy_misaligned(to, from, bytes);
+    else if (bytes == TILE_BYTES)
+        copy_vectors<TILE_VECTORS_PER_THREAD, true>(to + at, from + at, bytes, unchanged);
+    else if (at < bytes)
+        copy_vectors<TILE_VECTORS_PER_THREAD, false>(to + at, from + at, bytes - at, unchanged);
 }

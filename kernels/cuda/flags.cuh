@@ -97,7 +97,7 @@ PORTABLE void team_flag_gather(struct team *team, char *output, struct inbox fro
         const char *source =
             inbox_entry(team, from, team->domain->rank, share.rank) + share.line * LINE_BYTES;
         char *target = output + share.rank * parts.stride + share.line * LINE_DATA_BYTES;
-        Line lines[TILE_LINES_PER_THREAD];
+        Line lines[TILE_LINES_PER_THREAD] = {};
         if (!receive_lines(team, source, SHARE_LINE_PITCH, share.count, from.flag, lines))
             return;
 #pragma unroll
@@ -119,7 +119,7 @@ PORTABLE bool reduce_line(struct team *team, struct inbox from, uint32_t line, W
 #pragma unroll 1
     for (uint32_t base = 0; base < ranks; base += POLLED_TOGETHER) {
         const char *source = inbox_entry(team, from, team->domain->rank, base) + line * LINE_BYTES;
-        Line lines[POLLED_TOGETHER];
+        Line lines[POLLED_TOGETHER] = {};
         if (!receive_lines(team, source, from.pitch, ranks - base, from.flag, lines))
             return false;
 #pragma unroll

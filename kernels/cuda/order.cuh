@@ -48,6 +48,7 @@ PORTABLE void team_signal(struct team *team, uint64_t step)
      * before the signals, for any GPU that acquires one. */
     fence_system();
     size_t signal = layout_signal(&domain->layout, team->lane, domain->rank);
+#pragma unroll 1
     for (uint32_t peer = threadIdx.x - WORKER_THREADS; peer < domain->layout.ranks;
          peer += WARP_THREADS)
         store_relaxed(domain->arenas[peer] + signal, step + 1);
@@ -60,6 +61,7 @@ PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased)
         return;
     /* Each acquire pairs with a peer's fence in team_signal. The next barrier passes it on to the
      * workers. */
+#pragma unroll 1
     for (uint32_t peer = threadIdx.x - WORKER_THREADS; peer < domain->layout.ranks;
          peer += WARP_THREADS) {
         const char *signal =

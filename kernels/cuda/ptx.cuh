@@ -58,8 +58,10 @@ PORTABLE void store_word(char *address, Word w)
     asm volatile("st.global.v2.u32 [%0], {%1, %2};" : : "l"(address), "r"(w.low), "r"(w.high));
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): operand lists */
 #define VECTOR_OUT(v) "=r"(v.first.low), "=r"(v.first.high), "=r"(v.second.low), "=r"(v.second.high)
 #define VECTOR_IN(v) "r"(v.first.low), "r"(v.first.high), "r"(v.second.low), "r"(v.second.high)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 PORTABLE Vector load_vector(const char *address)
 {

@@ -14,14 +14,12 @@
 
 enum { TILE = 32, MAX_TILE_BYTES = TILE * sizeof(double) };
 
-#define FOR_TILE(i) for (size_t i = 0; i < TILE; i++)
-
 /* ---- Formats: a tile of stored elements to the values that they are computed in, and back ---- */
 
 #define CONVERSIONS(name, stored_t, value_t, widened, narrowed)                \
     PORTABLE void name##_load(value_t values[restrict TILE], const char *tile) \
     {                                                                          \
-        FOR_TILE (i) {                                                         \
+        for (size_t i = 0; i < TILE; i++) {                                    \
             stored_t x;                                                        \
             memcpy(&x, tile + i * sizeof x, sizeof x);                         \
             values[i] = (widened);                                             \
@@ -29,7 +27,7 @@ enum { TILE = 32, MAX_TILE_BYTES = TILE * sizeof(double) };
     }                                                                          \
     PORTABLE void name##_store(char *restrict tile, const value_t *values)     \
     {                                                                          \
-        FOR_TILE (i) {                                                         \
+        for (size_t i = 0; i < TILE; i++) {                                    \
             value_t x = values[i];                                             \
             stored_t stored = (narrowed);                                      \
             memcpy(tile + i * sizeof stored, &stored, sizeof stored);          \
@@ -83,18 +81,18 @@ typedef void fold_fn(char *result, const char *const *sources, uint32_t count, s
         for (size_t at = 0; at < bytes; at += TILE * reduction->element_bytes) {                 \
             value_t totals[TILE], terms[TILE];                                                   \
             name##_load(terms, sources[0] + at);                                                 \
-            FOR_TILE (i) {                                                                       \
+            for (size_t i = 0; i < TILE; i++) {                                                  \
                 value_t b = terms[i];                                                            \
                 totals[i] = (first);                                                             \
             }                                                                                    \
             for (uint32_t source = 1; source < count; source++) {                                \
                 name##_load(terms, sources[source] + at);                                        \
-                FOR_TILE (i) {                                                                   \
+                for (size_t i = 0; i < TILE; i++) {                                              \
                     value_t a = totals[i], b = terms[i];                                         \
                     totals[i] = (combined);                                                      \
                 }                                                                                \
             }                                                                                    \
-            FOR_TILE (i) {                                                                       \
+            for (size_t i = 0; i < TILE; i++) {                                                  \
                 value_t a = totals[i];                                                           \
                 totals[i] = (last);                                                              \
             }                                                                                    \

@@ -11,10 +11,11 @@ struct batch {
     uint32_t words[BATCH_BYTES / sizeof(uint32_t)];
 };
 
-/* Loops over the batches of a part. An empty part still has one, to carry its line. */
-#define FOR_EACH_BATCH(at, length, bytes) \
-    for (uint32_t at = 0, length;         \
-         length = smaller((bytes) - at, BATCH_BYTES), at == 0 || at < (bytes); at += BATCH_BYTES)
+/* Whether a batch begins at byte `at` of a part. An empty part still has one, for its line. */
+PORTABLE bool has_batch(uint32_t bytes, uint32_t at)
+{
+    return at == 0 || at < bytes;
+}
 
 PORTABLE uint32_t words_for(uint32_t bytes)
 {
@@ -50,7 +51,8 @@ PORTABLE void team_flag_scatter(struct team *team, struct inbox to, const char *
     struct batch batch = {0};
     for (uint32_t distance = 1; distance <= team->domain->layout.ranks; distance++) {
         uint32_t rank = rank_after(team, distance), bytes = part_bytes(parts, rank);
-        FOR_EACH_BATCH (at, length, bytes) {
+        for (uint32_t at = 0; has_batch(bytes, at); at += BATCH_BYTES) {
+            uint32_t length = smaller(bytes - at, BATCH_BYTES);
             team_copy(team, (char *)&batch, input + rank * parts.stride + at, length);
             send_batch(team, to, rank, at, &batch, length);
         }
@@ -62,7 +64,8 @@ PORTABLE void team_flag_gather(struct team *team, char *output, struct inbox fro
 {
     for (uint32_t distance = 0; distance < team->domain->layout.ranks; distance++) {
         uint32_t rank = rank_after(team, distance), bytes = part_bytes(parts, rank);
-        FOR_EACH_BATCH (at, length, bytes) {
+        for (uint32_t at = 0; has_batch(bytes, at); at += BATCH_BYTES) {
+            uint32_t length = smaller(bytes - at, BATCH_BYTES);
             struct batch batch;
             if (!receive_batch(team, from, rank, at, &batch, length))
                 return;
@@ -88,8 +91,8 @@ static bool reduce_batch(struct team *team, char *result, struct inbox from, uin
 
 PORTABLE void team_flag_reduce(struct team *team, char *output, struct inbox from, uint32_t bytes)
 {
-    FOR_EACH_BATCH (at, length, bytes)
-        if (!reduce_batch(team, output + at, from, at, length))
+    for (uint32_t at = 0; has_batch(bytes, at); at += BATCH_BYTES)
+        if (!reduce_batch(team, output + at, from, at, smaller(bytes - at, BATCH_BYTES)))
             return;
 }
 
@@ -97,7 +100,8 @@ PORTABLE void team_flag_reduce_and_send(struct team *team, struct inbox to, stru
                                         uint32_t bytes)
 {
     struct batch result = {0};
-    FOR_EACH_BATCH (at, length, bytes) {
+    for (uint32_t at = 0; has_batch(bytes, at); at += BATCH_BYTES) {
+        uint32_t length = smaller(bytes - at, BATCH_BYTES);
         if (!reduce_batch(team, (char *)&result, from, at, length))
             return;
         for (uint32_t distance = 1; distance <= team->domain->layout.ranks; distance++)

@@ -126,7 +126,8 @@ static void hear_caller(struct root *root, struct caller *caller)
                             sizeof *hello - caller->received, MSG_DONTWAIT);
     if (received < 0 && errno == EAGAIN)
         return;
-    if (received > 0 && (caller->received += received) < sizeof *hello)
+    caller->received += received > 0 ? received : 0;
+    if (received > 0 && caller->received < sizeof *hello)
         return;
     if (received > 0 && tokens_equal(hello->token, root->token) && hello->rank < hello->ranks &&
         hello->ranks <= WIRE_MAX_RANKS) {

@@ -54,6 +54,8 @@ static const struct speeds *speeds_of(bool on_gpu, uint32_t generation)
 
 enum status agree(const struct profile *profiles, uint32_t ranks, struct model *model)
 {
+    if (ranks == 0)
+        return fail(STATUS_INTERNAL, "A communicator has no ranks.");
     TRY(check_alike(profiles, ranks));
     uint32_t lanes = MAX_LANES, min_lanes = 1, generation = UINT32_MAX;
     bool multicast = true;

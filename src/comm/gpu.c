@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert((int)COMM_CURRENT_DEVICE == CURRENT_DEVICE, "one meaning for one value");
+_Static_assert(COMM_CURRENT_DEVICE - CURRENT_DEVICE == 0, "one meaning for one value");
 
 enum {
     OLDEST_GENERATION = 8,

@@ -4,8 +4,8 @@
 #include "kernels/host/run.h"
 #include "src/topo/cpu.h"
 
-/* Some tens of microseconds: longer than a healthy peer takes over a chunk. */
-enum { SPINS_BEFORE_YIELDING = 2000 };
+/* A few microseconds. Even with processors to spare, two ranks may find themselves on one. */
+enum { SPINS_BEFORE_YIELDING = 200 };
 
 static enum status open_host(struct comm *comm)
 {

@@ -42,7 +42,9 @@ static enum status allocate_vmm(struct allocation *allocation)
     TRY(vmm_create(device, &allocation->bytes, &handle));
     enum status status = vmm_map(handle, allocation->bytes, device, &allocation->address);
     driver.cuMemRelease(handle);
-    if (status == STATUS_OK && (status = grant_to_peers(allocation)) != STATUS_OK)
+    TRY(status);
+    status = grant_to_peers(allocation);
+    if (status != STATUS_OK)
         vmm_unmap(allocation->address, allocation->bytes);
     return status;
 }

@@ -57,6 +57,8 @@ Test(host, bad_config)
     run_alone(&host_memory, configure_badly);
 }
 
+/* NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): that is what is being tested */
+
 static void call_badly(struct rank *rank)
 {
     ncclComm_t comm = rank->comm;
@@ -123,6 +125,8 @@ static void misuse_ops(struct rank *rank)
     require_invalid(ncclRedOpDestroy(op, comm), "has been destroyed");
     require_ok(ncclCommDestroy(other));
 }
+
+/* NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange) */
 
 Test(host, bad_operations)
 {

@@ -7,7 +7,7 @@
 #include "tests/support/reference.h"
 
 /* Stands for all-to-all where an operation is expected. */
-#define EXCHANGE ((ncclRedOp_t)(PREMUL_SUM + 1))
+#define EXCHANGE ncclMaxRedOp
 
 struct trial {
     ncclDataType_t type;
