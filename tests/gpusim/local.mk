@@ -1,4 +1,6 @@
 # The simulated GPU machine. It is built whenever there is a toolkit, and never installed.
+EXTRA_DIST += tests/gpusim/summarise.py tests/gpusim/tests/client.cu tests/gpusim/tests/test_run.py
+
 if HAVE_CUDA
 include tests/gpusim/engine/local.mk
 
@@ -102,8 +104,6 @@ tests_gpusim_run_SOURCES = \
 tests_gpusim_run_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 tests_gpusim_run_LDADD = tests/gpusim/libmachine.la $(JANSSON_LIBS)
 EXTRA_tests_gpusim_run_DEPENDENCIES = tests/gpusim/libcudart.la tests/gpusim/libnvidia-ml.la
-
-EXTRA_DIST += tests/gpusim/summarise.py
 
 include tests/gpusim/tests/local.mk
 endif

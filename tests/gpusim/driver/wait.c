@@ -51,6 +51,9 @@ static void describe_operation(const struct operation *operation)
 
 static _Noreturn void report_deadlock(void)
 {
+    if (world()->stopped_processes > 0 && !world()->deadlocked)
+        gpusim_fatal("process %d is stopped too: it waits in vain since another was stopped",
+                     getpid());
     world()->deadlocked = true;
     LIST_FOR_EACH (const struct waiter *, waiter, &waiters)
         dprintf(STDERR_FILENO, "gpusim:   process %d: %s waits for %s\n", getpid(), waiter->call,

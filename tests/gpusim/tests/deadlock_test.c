@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #define DEADLOCKS(name, message, ...) \
-    STOPS(deadlock, name, message, .settings.deadlock_seconds = 0.3, __VA_ARGS__)
+    STOPS(deadlock, name, message, .settings.deadlock_seconds = 1, __VA_ARGS__)
 
 static CUfunction await, store;
 static CUdeviceptr word;
@@ -190,6 +190,20 @@ DEADLOCKS(host_functions_that_need_each_other, "a host function is running")
     static atomic_int arrivals;
     OK(cuLaunchHostFunc(new_stream(), wait_for_other, &arrivals));
     OK(cuLaunchHostFunc(new_stream(), wait_for_other, &arrivals));
+    OK(cuCtxSynchronize());
+}
+
+static void misbehave(int socket)
+{
+    (void)socket;
+    new_word();
+}
+
+STOPS(deadlock, waiting_for_a_stopped_process, "is stopped too", .uninitialised = true)
+{
+    start_peer(misbehave);
+    use_device(0);
+    spin(NULL);
     OK(cuCtxSynchronize());
 }
 

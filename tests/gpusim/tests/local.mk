@@ -26,5 +26,3 @@ tests_gpusim_tests_driver_test_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_gpusim_tests_driver_test_LDADD = tests/gpusim/libcuda.la tests/gpusim/libnvidia-ml.la \
 	tests/gpusim/libmachine.la $(CRITERION_LIBS)
 endif
-
-EXTRA_DIST += tests/gpusim/tests/client.cu tests/gpusim/tests/test_run.py

@@ -191,7 +191,7 @@ SCENARIO(multicast, a_store_reaches_every_process, .uninitialised = true)
 }
 
 STOPS(multicast, binding_before_the_team_is_complete, "cuMulticastBindMem waits for every GPU",
-      .settings.deadlock_seconds = 0.2)
+      .settings.deadlock_seconds = 0.1)
 {
     CUmemGenericAllocationHandle group;
     OK(create_group(&group));
@@ -200,7 +200,7 @@ STOPS(multicast, binding_before_the_team_is_complete, "cuMulticastBindMem waits 
 }
 
 STOPS(multicast, mapping_before_the_team_is_complete, "cuMemMap waits for every GPU",
-      .settings.deadlock_seconds = 0.2)
+      .settings.deadlock_seconds = 0.1)
 {
     CUmemGenericAllocationHandle group;
     OK(create_group(&group));
