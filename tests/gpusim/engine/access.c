@@ -107,41 +107,45 @@ const uint8_t *access_peek(struct warp *warp, const struct instr *in, unsigned l
     return access_host(&a, lane);
 }
 
-VECTORIZED void access_begin(struct access *a, struct warp *warp, const struct instr *in,
-                             lanes_t lanes, bool writes)
+INLINE void find_addresses(struct access *a, const struct warp *warp, const struct instr *in)
 {
     const struct memory_form *form = &in->memory;
     const void *registers = operand(warp, in, 0);
-    uint64_t offset = form->offset + warp_base(warp, form->base), *restrict addresses =
-                                                                      a->addresses;
-    bool wide = operand_is_wide(in, 0);
-    if (form->space != SPACE_SHARED) {
-        for (unsigned lane = 0; lane < LANES; lane++)
-            addresses[lane] = ((const uint64_t *)registers)[lane] + offset;
-    } else if (wide) {
-        for (unsigned lane = 0; lane < LANES; lane++)
-            addresses[lane] =
-                ((const uint64_t *)registers)[lane] + offset + WINDOW_OF(SPACE_SHARED);
-    } else {
-        for (unsigned lane = 0; lane < LANES; lane++)
-            addresses[lane] =
-                (uint32_t)(((const uint32_t *)registers)[lane] + offset) + WINDOW_OF(SPACE_SHARED);
-    }
+    uint64_t offset = form->offset + warp_base(warp, form->base);
+    uint64_t window = form->space == SPACE_SHARED ? WINDOW_OF(SPACE_SHARED) : 0;
+    if (operand_is_wide(in, 0))
+        EVERY_LANE
+            a->addresses[lane] = ((const uint64_t *)registers)[lane] + offset + window;
+    else
+        EVERY_LANE
+            a->addresses[lane] = (uint32_t)(((const uint32_t *)registers)[lane] + offset) + window;
+}
 
-    unsigned first = __builtin_ctz(lanes), shift = __builtin_ctz(form->size);
-    uint64_t leader = addresses[first], start = leader - ((uint64_t)first << shift);
-    uint64_t irregular = 0; /* bit 0: not uniform; bit 1: not dense */
-    for (uint64_t lane = 0; lane < LANES; lane++)
-        irregular |= -((uint64_t)lanes >> lane & 1) &
-                     ((addresses[lane] != leader) |
-                      (uint64_t)(addresses[lane] != start + (lane << shift)) << 1);
-    a->shape = !(irregular & 2) ? SHAPE_DENSE : !(irregular & 1) ? SHAPE_UNIFORM : SHAPE_SCATTERED;
+INLINE enum shape find_shape(const struct access *a, lanes_t lanes)
+{
+    uint64_t first = __builtin_ctz(lanes), shift = __builtin_ctz(a->size);
+    uint64_t leader = a->addresses[first], start = leader - (first << shift), differences = 0;
+    EVERY_LANE
+        differences |= (a->addresses[lane] ^ (start + (lane << shift))) & MASK_AS(uint64_t, lanes);
+    if (!differences)
+        return SHAPE_DENSE;
+    differences = 0;
+    EVERY_LANE
+        differences |= (a->addresses[lane] ^ leader) & MASK_AS(uint64_t, lanes);
+    return differences ? SHAPE_SCATTERED : SHAPE_UNIFORM;
+}
+
+VECTORIZED void access_begin(struct access *a, struct warp *warp, const struct instr *in,
+                             lanes_t lanes, bool writes)
+{
     a->warp = warp;
     a->in = in;
-    a->size = form->size;
+    a->size = in->memory.size;
     a->writes = writes;
     a->remaining = lanes;
     a->region = NULL;
+    find_addresses(a, warp, in);
+    a->shape = find_shape(a, lanes);
 }
 
 static void check_multicast(const struct access *a, unsigned lane)
@@ -221,6 +225,14 @@ INLINE void read_lanes(const struct access *a, uint8_t *restrict bytes, size_t s
         return;
     }
     uintptr_t to_host = a->to_host, stride = a->lane_stride;
+    if (a->shape == SHAPE_DENSE && !stride && a->lanes == ALL_LANES) {
+        const uint8_t *host = access_host(a, 0);
+        for (size_t end = LANES * size; end > 0; end -= LANES) {
+            memcpy(bytes + end - LANES, host + end - LANES, LANES);
+            atomic_signal_fence(memory_order_seq_cst);
+        }
+        return;
+    }
     for (lanes_t rest = a->lanes; rest;) {
         size_t lane = 31 - __builtin_clz(rest);
         memcpy(bytes + lane * size, (void *)(a->addresses[lane] + to_host + lane * stride), size);

@@ -70,7 +70,7 @@ void counts_read(const struct access *a, lanes_t repeating)
     FOR_LANES (lane, lanes) {
         struct chain *chain = &a->warp->order->chains[lane];
         raise_to(&chain->hops_in_flight, chain->hops + 2);
-        if (a->in->memory.scope)
+        if (a->in->memory.acquires)
             chain->hops = chain->hops_in_flight;
     }
 }

@@ -16,10 +16,10 @@
     VECTORIZED static void name(struct warp *warp, const struct instr *in, lanes_t lanes)
 
 #define FOUR_LANES(n) LANE(n), LANE((n) + 1), LANE((n) + 2), LANE((n) + 3)
-static const lanes_t lane_bits[LANES] = {
-    FOUR_LANES(0),  FOUR_LANES(4),  FOUR_LANES(8),  FOUR_LANES(12),
-    FOUR_LANES(16), FOUR_LANES(20), FOUR_LANES(24), FOUR_LANES(28),
-};
+#define SIXTEEN_LANES(n) \
+    FOUR_LANES(n), FOUR_LANES((n) + 4), FOUR_LANES((n) + 8), FOUR_LANES((n) + 12)
+static const lanes_t lane_bits[LANES] = {SIXTEEN_LANES(0), SIXTEEN_LANES(16)};
+static const uint64_t wide_lane_bits[LANES] = {SIXTEEN_LANES(0), SIXTEEN_LANES(16)};
 
 INLINE void *operand_in(uint8_t *registers, const struct instr *in, int slot)
 {
@@ -68,21 +68,27 @@ INLINE void put_predicate(struct warp *warp, const struct instr *in, int slot, l
     *to = (*to & ~lanes) | (value & lanes);
 }
 
+/* A loop over all lanes, in which no lane touches another's memory. */
+#ifdef __clang__
+#define EVERY_LANE for (size_t lane = 0; lane < LANES; lane++)
+#else
+#define EVERY_LANE _Pragma("GCC ivdep") for (size_t lane = 0; lane < LANES; lane++)
+#endif
+
+/* The lane's bit, and all ones if it is among `lanes`, in a type as wide as the loop's others. */
+#define BIT_AS(type) (sizeof(type) == 8 ? (type)wide_lane_bits[lane] : (type)lane_bits[lane])
+#define MASK_AS(type, lanes) ((type)(lanes) & BIT_AS(type) ? ~(type)0 : 0)
+
 /* Stores `value`, an expression in `lane`, in the lanes given. It is worked out for all 32. */
 #define PUT(type, slot, value)                                                                 \
     do {                                                                                       \
         __typeof__(type) results[LANES], *to = (void *)(warp->registers + in->operands[slot]); \
-        for (unsigned lane = 0; lane < LANES; lane++)                                          \
-            results[lane] = (value);                                                           \
-        if (lanes == warp->live) {                                                             \
-            for (unsigned lane = 0; lane < LANES; lane++)                                      \
-                to[lane] = results[lane];                                                      \
-        } else {                                                                               \
-            for (unsigned lane = 0; lane < LANES; lane++) {                                    \
-                __typeof__(type) chosen = lanes & lane_bits[lane] ? ~(__typeof__(type))0 : 0;  \
-                to[lane] = (results[lane] & chosen) | (to[lane] & ~chosen);                    \
-            }                                                                                  \
-        }                                                                                      \
+        EVERY_LANE                                                                             \
+        results[lane] = (value);                                                               \
+        if (__builtin_expect(lanes == warp->live, 1))                                          \
+            EVERY_LANE                                                                         \
+        to[lane] = results[lane];                                                              \
+        else EVERY_LANE to[lane] ^= (to[lane] ^ results[lane]) & MASK_AS(type, lanes);         \
     } while (0)
 
 #define STORAGE_FOR(type) \

@@ -55,5 +55,34 @@ tests_gpusim_engine_libengine_la_SOURCES = \
 	tests/gpusim/engine/watch.h
 # Handlers are loops over lanes, which these flags let the compiler vectorise; none changes a result.
 tests_gpusim_engine_libengine_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -ftree-vectorize \
-	-fno-trapping-math -fno-math-errno -fno-strict-aliasing -ffp-contract=off
+	-fpeel-loops -fno-tree-loop-distribute-patterns -fno-trapping-math -fno-math-errno \
+	-fno-strict-aliasing -ffp-contract=off
 tests_gpusim_engine_libengine_la_LIBADD = -lm
+
+check_PROGRAMS += tests/gpusim/engine/tests/arithmetic
+TESTS += tests/gpusim/engine/tests/arithmetic.test
+EXTRA_DIST += tests/gpusim/engine/tests/arithmetic.cu tests/gpusim/engine/tests/arithmetic.test
+tests_gpusim_engine_tests_arithmetic_SOURCES =
+tests/gpusim/engine/tests/arithmetic$(EXEEXT): tests/gpusim/engine/tests/arithmetic.cu
+	@$(MKDIR_P) $(@D)
+	$(AM_V_GEN)$(NVCC) -cudart shared --no-compress --extended-lambda -std=c++17 -O1 -o $@ $< \
+		-Xcompiler -ffp-contract=off -gencode arch=compute_80,code=compute_80 \
+		-gencode arch=compute_90,code=compute_90
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/gpusim/engine/tests/engine_test
+TESTS += tests/gpusim/engine/tests/engine_test
+tests_gpusim_engine_tests_engine_test_SOURCES = \
+	tests/gpusim/engine/tests/counts_test.c \
+	tests/gpusim/engine/tests/execution_test.c \
+	tests/gpusim/engine/tests/litmus_test.c \
+	tests/gpusim/engine/tests/outcome_test.c \
+	tests/gpusim/engine/tests/phrases.h \
+	tests/gpusim/engine/tests/rig.c \
+	tests/gpusim/engine/tests/rig.h \
+	tests/gpusim/engine/tests/strictness_test.c
+tests_gpusim_engine_tests_engine_test_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
+# Scenarios leave out the fields that they do not need.
+tests_gpusim_engine_tests_engine_test_CFLAGS = $(AM_CFLAGS) -Wno-missing-field-initializers
+tests_gpusim_engine_tests_engine_test_LDADD = tests/gpusim/engine/libengine.la $(CRITERION_LIBS)
+endif

@@ -28,19 +28,19 @@ INLINE void put_truth(struct warp *warp, const struct instr *in, lanes_t lanes, 
 }
 
 /* numbers[1] holds the lanes to invert. */
-#define COMPARISON(name, type, expression)                                 \
-    HANDLER(name)                                                          \
-    {                                                                      \
-        const void *as = operand(warp, in, 1), *bs = operand(warp, in, 2); \
-        __attribute__((unused)) const uint32_t wanted = in->numbers[0];    \
-        STORAGE_FOR(type) truth = 0;                                       \
-        for (unsigned lane = 0; lane < LANES; lane++) {                    \
-            INPUT(type, a, as);                                            \
-            INPUT(type, b, bs);                                            \
-            truth |= lane_bits[lane] & -(STORAGE_FOR(type))(expression);   \
-        }                                                                  \
-        truth ^= in->numbers[1];                                           \
-        put_truth(warp, in, lanes, truth, ~truth);                         \
+#define COMPARISON(name, type, expression)                                         \
+    HANDLER(name)                                                                  \
+    {                                                                              \
+        const void *as = operand(warp, in, 1), *bs = operand(warp, in, 2);         \
+        __attribute__((unused)) const uint32_t wanted = in->numbers[0];            \
+        STORAGE_FOR(type) truth = 0;                                               \
+        for (unsigned lane = 0; lane < LANES; lane++) {                            \
+            INPUT(type, a, as);                                                    \
+            INPUT(type, b, bs);                                                    \
+            truth |= BIT_AS(STORAGE_FOR(type)) & -(STORAGE_FOR(type))(expression); \
+        }                                                                          \
+        truth ^= in->numbers[1];                                                   \
+        put_truth(warp, in, lanes, truth, ~truth);                                 \
     }
 
 #define RELATION(a, b) ((a) < (b) ? LESS : (a) > (b) ? GREATER : (a) == (b) ? EQUAL : UNORDERED)
@@ -162,14 +162,12 @@ static handler_t *decode_compare(struct statement *s, int to_predicate)
                           : set_predicates;
 }
 
-#define SELECTION(name, type)                                                                 \
-    HANDLER(name)                                                                             \
-    {                                                                                         \
-        const __typeof__(type) *a = operand(warp, in, 1), *b = operand(warp, in, 2);          \
-        lanes_t truth = get_predicate(warp, in, 3);                                           \
-        PUT(type, 0,                                                                          \
-            b[lane] ^                                                                         \
-                ((a[lane] ^ b[lane]) & -(__typeof__(type))((truth & lane_bits[lane]) != 0))); \
+#define SELECTION(name, type)                                                        \
+    HANDLER(name)                                                                    \
+    {                                                                                \
+        const __typeof__(type) *a = operand(warp, in, 1), *b = operand(warp, in, 2); \
+        lanes_t truth = get_predicate(warp, in, 3);                                  \
+        PUT(type, 0, b[lane] ^ ((a[lane] ^ b[lane]) & MASK_AS(type, truth)));        \
     }
 SELECTION(select_32, uint32_t)
 SELECTION(select_64, uint64_t)

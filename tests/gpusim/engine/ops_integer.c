@@ -200,6 +200,13 @@ static bool sets_carry(const struct statement *s)
     return false;
 }
 
+static int64_t combined(enum operation operation, int64_t x, int64_t y)
+{
+    if (operation == OP_ADD || operation == OP_SUB)
+        return operation == OP_ADD ? x + y : x - y;
+    return (operation == OP_MIN) == (x < y) ? x : y;
+}
+
 /* The rarer forms of add, sub, min and max: packed halves, .sat and .relu. */
 static uint64_t clamped(const struct instr *in, uint64_t a, uint64_t b, uint64_t unused)
 {
@@ -208,10 +215,7 @@ static uint64_t clamped(const struct instr *in, uint64_t a, uint64_t b, uint64_t
     uint64_t packed = 0;
     for (unsigned at = 0; at < 32; at += type_bits(element)) {
         int64_t x = type_extend(element, a >> at), y = type_extend(element, b >> at);
-        int64_t result = in->operation == OP_ADD                ? x + y
-                         : in->operation == OP_SUB              ? x - y
-                         : (in->operation == OP_MIN) == (x < y) ? x
-                                                                : y;
+        int64_t result = combined(in->operation, x, y);
         if (in->real.saturate)
             result = result < INT32_MIN ? INT32_MIN : result > INT32_MAX ? INT32_MAX : result;
         if (in->real.relu && result < 0)
@@ -378,6 +382,51 @@ static handler_t *decode_dot_product(struct statement *s, int count)
     return type_is_integer(in->type) && type_is_integer(in->source_type) ? dot_product_lanes : NULL;
 }
 
+/* The SIMD video instructions, without selectors. numbers[] has the width of an element, the type
+ * of b, and whether to saturate or else to sum into c. */
+enum { VIDEO_SATURATES = 1, VIDEO_SUMS = 2 };
+
+static int64_t video_element(enum type type, unsigned bits, uint64_t value)
+{
+    return type_extend(bits == 8 ? (type == S32 ? S8 : U8) : (type == S32 ? S16 : U16), value);
+}
+
+static uint64_t video(const struct instr *in, uint64_t a, uint64_t b, uint64_t c)
+{
+    unsigned bits = in->numbers[0];
+    int64_t highest = low_bits(bits - (in->type == S32)), lowest = in->type == S32 ? ~highest : 0;
+    uint64_t packed = 0;
+    for (unsigned at = 0; at < 32; at += bits) {
+        int64_t x = video_element(in->source_type, bits, a >> at);
+        int64_t y = video_element(in->numbers[1], bits, b >> at);
+        int64_t result =
+            in->operation == OP_ABS ? (x < y ? y - x : x - y) : combined(in->operation, x, y);
+        if (in->numbers[2] == VIDEO_SATURATES)
+            result = result < lowest ? lowest : result > highest ? highest : result;
+        c += result;
+        packed |= (result & low_bits(bits)) << at;
+    }
+    return in->numbers[2] == VIDEO_SUMS ? c : packed;
+}
+LANE_BY_LANE(video_lanes, video)
+
+static handler_t *decode_video(struct statement *s, int operation)
+{
+    struct instr *in = s->in;
+    enum type types[3];
+    for (int i = 0; i < 3; i++)
+        if ((types[i] = take_type(s)) != U32 && types[i] != S32)
+            return NULL;
+    in->operation = operation;
+    in->type = types[0];
+    in->source_type = types[1];
+    in->numbers[0] = s->opcode.start[s->opcode.length - 1] == '4' ? 8 : 16;
+    in->numbers[1] = types[2];
+    in->numbers[2] = 1 + take_choice(s, "sat add");
+    BIND(s, B32, B32, B32, B32);
+    return video_lanes;
+}
+
 const struct opcode integer_opcodes[] = {
     {"add", decode_arithmetic, OP_ADD},
     {"sub", decode_arithmetic, OP_SUB},
@@ -410,5 +459,15 @@ const struct opcode integer_opcodes[] = {
     {"shf", decode_word, SHF},
     {"dp4a", decode_dot_product, 4},
     {"dp2a", decode_dot_product, 2},
+    {"vadd2", decode_video, OP_ADD},
+    {"vadd4", decode_video, OP_ADD},
+    {"vsub2", decode_video, OP_SUB},
+    {"vsub4", decode_video, OP_SUB},
+    {"vmin2", decode_video, OP_MIN},
+    {"vmin4", decode_video, OP_MIN},
+    {"vmax2", decode_video, OP_MAX},
+    {"vmax4", decode_video, OP_MAX},
+    {"vabsdiff2", decode_video, OP_ABS},
+    {"vabsdiff4", decode_video, OP_ABS},
     {0},
 };

@@ -5,28 +5,30 @@
 #include "tests/gpusim/engine/lanes.h"
 #include "tests/gpusim/engine/order.h"
 
+#define EVERY_ELEMENT(count) _Pragma("GCC unroll 4") for (size_t i = 0; i < (count); i++)
+
 /* Transfers for vectors of `count` elements of type `element`, in registers of type `storage`. */
 #define TRANSFERS(name, element, storage, count)                                                   \
     VECTORIZED static void unpack_##name(struct warp *warp, const struct instr *in, lanes_t lanes, \
                                          uint8_t *bytes)                                           \
     {                                                                                              \
         __typeof__(storage) planes[count][LANES];                                                  \
-        for (unsigned lane = 0; lane < LANES; lane++)                                              \
-            _Pragma("GCC unroll 4") for (unsigned i = 0; i < (count); i++) planes[i][lane] =       \
-                ((const __typeof__(element) *)bytes)[(size_t)lane * (count) + i];                  \
-        _Pragma("GCC unroll 4") for (int i = 0; i < (count); i++)                                  \
+        EVERY_LANE                                                                                 \
+        EVERY_ELEMENT (count)                                                                      \
+            planes[i][lane] = ((const __typeof__(element) *)bytes)[lane * (count) + i];            \
+        EVERY_ELEMENT (count)                                                                      \
             PUT(storage, 1 + i, planes[i][lane]);                                                  \
     }                                                                                              \
     VECTORIZED static void pack_##name(struct warp *warp, const struct instr *in, lanes_t lanes,   \
                                        uint8_t *bytes)                                             \
     {                                                                                              \
         (void)lanes;                                                                               \
-        __typeof__(storage) planes[count][LANES];                                                  \
-        for (int i = 0; i < (count); i++)                                                          \
-            memcpy(planes[i], operand(warp, in, 1 + i), sizeof planes[i]);                         \
-        for (unsigned lane = 0; lane < LANES; lane++)                                              \
-            _Pragma("GCC unroll 4") for (unsigned i = 0; i < (count); i++)(                        \
-                (__typeof__(element) *)bytes)[(size_t)lane * (count) + i] = planes[i][lane];       \
+        const __typeof__(storage) *planes[count];                                                  \
+        EVERY_ELEMENT (count)                                                                      \
+            planes[i] = operand(warp, in, 1 + i);                                                  \
+        EVERY_LANE                                                                                 \
+        EVERY_ELEMENT (count)                                                                      \
+            ((__typeof__(element) *)bytes)[lane * (count) + i] = planes[i][lane];                  \
     }
 
 TRANSFERS(8, uint8_t, uint32_t, 1)
@@ -131,18 +133,31 @@ static void store(struct warp *warp, const struct instr *in, lanes_t lanes)
         hostile_after_access(&a);
 }
 
-/* A scalar at a fixed place among the kernel's parameters. */
+/* Kernels read their parameters often, and nearly always the same one in every lane. */
 HANDLER(load_parameter)
 {
-    const uint8_t *at = (const uint8_t *)warp->launch->request.params + in->memory.offset;
-    if (in->memory.size == 8) {
-        uint64_t value;
-        memcpy(&value, at, sizeof value);
-        PUT(uint64_t, 1, value);
-    } else {
-        uint32_t value;
-        memcpy(&value, at, sizeof value);
-        PUT(uint32_t, 1, value);
+    const struct memory_form *form = &in->memory;
+    const uint64_t *addresses = operand(warp, in, 0);
+    uint64_t address = addresses[__builtin_ctz(lanes)], differences = 0;
+    EVERY_LANE
+        differences |= (addresses[lane] ^ address) & MASK_AS(uint64_t, lanes);
+    uint64_t offset = address + form->offset - WINDOW_OF(SPACE_PARAM);
+    uint64_t end = warp->launch->code->function->param_bytes;
+    if (differences || offset >= end || offset + form->size > end || offset & (form->size - 1)) {
+        load(warp, in, lanes);
+        return;
+    }
+    const uint8_t *at = (const uint8_t *)warp->launch->request.params + offset;
+    for (size_t i = 0; i < form->count; i++) {
+        if (operand_is_wide(in, 1)) {
+            uint64_t value;
+            memcpy(&value, at + i * sizeof value, sizeof value);
+            PUT(uint64_t, 1 + i, value);
+        } else {
+            uint32_t value;
+            memcpy(&value, at + i * sizeof value, sizeof value);
+            PUT(uint32_t, 1 + i, value);
+        }
     }
 }
 
@@ -221,15 +236,6 @@ static void take_cache_hints(struct statement *s)
     take_choice(s, "L2::64B L2::128B L2::256B");
 }
 
-static bool is_fixed_parameter(const struct statement *s)
-{
-    const struct memory_form *form = &s->in->memory;
-    uint64_t offset = form->offset - WINDOW_OF(SPACE_PARAM), end = s->code->function->param_bytes;
-    return !s->problem && s->arguments[1].terms->kind == TERM_VARIABLE && offset < end &&
-           offset + form->size <= end && offset % form->size == 0 &&
-           (form->transfer == unpack_32 || form->transfer == unpack_64);
-}
-
 static handler_t *decode_load(struct statement *s, int variant)
 {
     (void)variant;
@@ -242,10 +248,9 @@ static handler_t *decode_load(struct statement *s, int variant)
         return NULL;
     bind_address(s, 1);
     form->transfer = bind_values(s, 1, 0, BIND_OUTPUT);
-    if (!is_fixed_parameter(s))
-        return load;
-    form->offset -= WINDOW_OF(SPACE_PARAM);
-    return load_parameter;
+    bool whole_words = type_bytes(s->in->type) >= 4 && form->transfer != unpack_any;
+    return form->space == SPACE_PARAM && form->base == BASE_ZERO && whole_words ? load_parameter
+                                                                                : load;
 }
 
 static handler_t *decode_store(struct statement *s, int multimem)

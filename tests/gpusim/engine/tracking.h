@@ -30,7 +30,8 @@ struct pending {
 /* The longest chain that leads to a thread. */
 struct chain {
     uint16_t hops;
-    uint16_t hops_in_flight; /* counting remote loads since the last fence or barrier */
+    uint16_t hops_in_flight; /* counting remote loads since the last barrier, release or acquiring
+                                load */
     uint16_t fences;
     uint16_t fences_owed; /* what `fences` becomes at the next system-scope release */
 };

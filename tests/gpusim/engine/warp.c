@@ -238,6 +238,15 @@ bool block_wants_turn(struct block *block)
     return wanted;
 }
 
+/* The blocks of a grid do not fit in the cache together, and fetching a warp's registers in one
+ * sweep is several times quicker than missing on them one by one. */
+static void prefetch_registers(const struct warp *warp)
+{
+    const struct frame *frame = warp->groups[0].frame;
+    for (size_t at = 0; at < frame->code->register_bytes; at += 64)
+        __builtin_prefetch(frame->registers + at, 1, 2);
+}
+
 void block_take_turn(struct block *block)
 {
     struct launch *launch = block->launch;
@@ -250,14 +259,18 @@ void block_take_turn(struct block *block)
             block->ready_warps |= LANE(i);
         block->progressed |= warp->paused_turns > 0;
     }
-    while (block->ready_warps) {
+    for (uint32_t cold = launch->last_block == block ? 0 : ALL_LANES; block->ready_warps;) {
         unsigned index = launch->hostile ? hostile_pick(launch, block->ready_warps)
                                          : (unsigned)__builtin_ctz(block->ready_warps);
         struct warp *warp = &block->warps[index];
+        if (cold & LANE(index))
+            prefetch_registers(warp);
+        cold &= ~LANE(index);
         while (!warp->paused_turns && pick_group(warp))
             run_group(warp);
         block->ready_warps &= ~LANE(index);
     }
+    launch->last_block = block;
     if (block->live_warps)
         check_for_deadlock(block);
 }

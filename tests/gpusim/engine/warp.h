@@ -104,6 +104,7 @@ struct launch {
     uint32_t warp_count;
     uint32_t shared_size;
     uint64_t block_count;
+    const struct block *last_block; /* that ran */
     struct arena arena;
 
     uint64_t mapping_epoch;

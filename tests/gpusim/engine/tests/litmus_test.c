@@ -1,0 +1,264 @@
+/* Litmus tests, each with the verdict that chapter 8 of the PTX specification gives. */
+#include <criterion/criterion.h>
+#include <sched.h>
+#include <string.h>
+
+#include "tests/gpusim/engine/tests/phrases.h"
+#include "tests/gpusim/engine/tests/rig.h"
+
+/* clang-format off */
+#define DATA "%gpu1+256"
+#define FLAG "%gpu1"
+#define WRITE "st.u32 [" DATA "], 1;"
+#define READ "ld.u32 %r0, [" DATA "];"
+#define SET(store) store ".u32 [" FLAG "], 1;"
+#define GET(load) WAIT(load, FLAG, 1)
+#define RELEASE SET("st.release.sys")
+#define ACQUIRE GET("ld.acquire.sys")
+#define RELAXED_SET SET("st.relaxed.sys")
+#define RELAXED_GET GET("ld.relaxed.sys")
+#define BAR "bar.sync 0;"
+#define ALIAS "fence.proxy.alias;"
+
+#define CLEAN NULL
+#define RAW "data race: read after write"
+#define WAR "data race: write after read"
+#define WAW "data race: write after write"
+#define RACE "data race: "
+
+#define TWO_GPUS(first, second) {.parties = {{{first}, .gpu = 0}, {{second}, .gpu = 1}}}
+#define TWO_KERNELS(first, second) {.parties = {{{first}, .gpu = 1}, {{second}, .gpu = 1}}}
+#define TWO_BLOCKS(first, second) {.parties = {{{BLOCK(0, first) BLOCK(1, second)}, .blocks = 2}}}
+#define ONE_BLOCK(count, body) {.parties = {{{body}, .threads = (count)}}}
+#define TWO_THREADS(first, second) ONE_BLOCK(64, THREAD(0, first) THREAD(33, second))
+#define TWO_TEAMS(first, second) \
+    {.parties = {{{first}, .gpu = 0, .threads = 96}, {{second}, .gpu = 1, .threads = 96}}}
+#define THREE_GPUS(first, second, third) \
+    {.parties = {{{first}, .gpu = 0}, {{second}, .gpu = 1}, {{third}, .gpu = 2}}}
+
+struct litmus {
+    const char *name;
+    const char *verdict;
+    struct scenario scenario;
+};
+
+/* A verdict must not depend on the schedule. */
+static void judge(const struct litmus *tests, size_t count)
+{
+    for (const struct litmus *test = tests; test < tests + count; test++) {
+        for (uint64_t seed = 0; seed < 4; seed++) {
+            struct gpusim_options options = {.races = true, .hostile = seed > 0, .seed = seed};
+            const char *error = rig_run(&test->scenario, options)->error;
+            cr_expect(test->verdict ? strstr(error, test->verdict) != NULL : !*error,
+                      "%s, seed %d: expected \"%s\", got \"%s\"", test->name, (int)seed,
+                      test->verdict ? test->verdict : "", error);
+        }
+    }
+}
+#define JUDGE(...) \
+    static const struct litmus tests[] = {__VA_ARGS__}; \
+    judge(tests, sizeof tests / sizeof tests[0])
+
+Test(litmus, message_passing)
+{
+    JUDGE(
+        {"release and acquire", CLEAN, TWO_GPUS(WRITE RELEASE, ACQUIRE READ)},
+        {"no release", RAW, TWO_GPUS(WRITE RELAXED_SET, ACQUIRE READ)},
+        {"no acquire", RAW, TWO_GPUS(WRITE RELEASE, RELAXED_GET READ)},
+        {"volatile orders nothing", RAW, TWO_GPUS(WRITE SET("st.volatile"), GET("ld.volatile") READ)},
+        {"write after the release", RACE, TWO_GPUS(RELEASE WRITE "st.relaxed.sys.u32 [%gpu1+16], 1;",
+            ACQUIRE WAIT("ld.relaxed.sys", "%gpu1+16", 1) READ)},
+        {"write after read", CLEAN, TWO_GPUS(READ RELEASE, ACQUIRE WRITE)},
+        {"write after read, no release", WAR, TWO_GPUS(READ RELAXED_SET, ACQUIRE WRITE)},
+        {"write after write", CLEAN, TWO_GPUS(WRITE RELEASE, ACQUIRE WRITE)},
+        {"write after write, no acquire", WAW, TWO_GPUS(WRITE RELEASE, RELAXED_GET WRITE)},
+        {"two reads", CLEAN, TWO_GPUS(READ RELAXED_SET, RELAXED_GET READ)},
+        {"neighbouring bytes", CLEAN, TWO_GPUS("st.u8 [%gpu1+256], 1;" RELAXED_SET,
+            RELAXED_GET "st.u8 [%gpu1+257], 1; ld.u16 %h0, [%gpu1+258];")},
+        {"one byte of a vector", RAW, TWO_GPUS("st.u8 [%gpu1+271], 1;" RELAXED_SET,
+            RELAXED_GET "ld.v2.u64 {%d0, %d1}, [%gpu1+256];")},
+        {"a release covers only its own word", RAW,
+            TWO_GPUS(WRITE "st.release.sys.u32 [%gpu1+16], 1;" RELAXED_SET, ACQUIRE READ)},
+        {"and later stores to that word", CLEAN,
+            TWO_GPUS(WRITE RELEASE "st.relaxed.sys.u32 [%gpu1], 2;", WAIT("ld.acquire.sys", FLAG, 2) READ)});
+}
+
+Test(litmus, fences)
+{
+    JUDGE(
+        {"both", CLEAN, TWO_GPUS(WRITE "fence.acq_rel.sys;" RELAXED_SET, RELAXED_GET "fence.acq_rel.sys;" READ)},
+        {"membar", CLEAN, TWO_GPUS(WRITE "membar.sys;" SET("st.volatile"), GET("ld.volatile") "membar.sys;" READ)},
+        {"one-way", CLEAN, TWO_GPUS(WRITE "fence.release.sys;" RELAXED_SET, RELAXED_GET "fence.acquire.sys;" READ)},
+        {"poll, then acquire", CLEAN, TWO_GPUS(WRITE RELEASE, RELAXED_GET "ld.acquire.sys.u32 %r1, [%gpu1];" READ)},
+        {"acquire fence to release", RAW, TWO_GPUS(WRITE "fence.acquire.sys;" RELAXED_SET, ACQUIRE READ)},
+        {"release fence to acquire", RAW, TWO_GPUS(WRITE RELEASE, RELAXED_GET "fence.release.sys;" READ)},
+        {"before the write", RAW, TWO_GPUS("fence.sc.sys;" WRITE RELAXED_SET, ACQUIRE READ)},
+        {"before the wait", RAW, TWO_GPUS(WRITE RELEASE, "fence.sc.sys;" RELAXED_GET READ)},
+        {"in another thread", RAW, TWO_TEAMS(THREAD(0, WRITE) BAR THREAD(1, "fence.sc.sys;")
+            THREAD(2, RELAXED_SET), THREAD(0, ACQUIRE READ))},
+        {"before a vector flag", CLEAN, TWO_GPUS(WRITE "fence.acq_rel.sys; st.relaxed.sys.v2.u32 [%gpu1], {1, 1};",
+            ACQUIRE READ)});
+}
+
+Test(litmus, scopes)
+{
+    JUDGE(
+        {"gpu release between GPUs", RACE, TWO_GPUS(WRITE SET("st.release.gpu"), ACQUIRE READ)},
+        {"gpu acquire between GPUs", RACE, TWO_GPUS(WRITE RELEASE, GET("ld.acquire.gpu") READ)},
+        {"gpu fence between GPUs", RAW, TWO_GPUS(WRITE "fence.sc.gpu;" RELAXED_SET, ACQUIRE READ)},
+        {"gpu fence in the reader", RAW, TWO_GPUS(WRITE RELEASE, RELAXED_GET "fence.sc.gpu;" READ)},
+        {"a later gpu fence", CLEAN, TWO_GPUS(WRITE "fence.sc.sys; fence.sc.gpu;" RELAXED_SET, ACQUIRE READ)},
+        {"gpu between kernels", CLEAN, TWO_KERNELS(WRITE SET("st.release.gpu"), GET("ld.acquire.gpu") READ)},
+        {"gpu between blocks", CLEAN, TWO_BLOCKS(WRITE SET("st.release.gpu"), GET("ld.acquire.gpu") READ)},
+        {"cta between blocks", RACE, TWO_BLOCKS(WRITE SET("st.release.cta"), GET("ld.acquire.cta") READ)},
+        {"cta fence between blocks", RAW, TWO_BLOCKS(WRITE "membar.cta;" RELAXED_SET, ACQUIRE READ)},
+        {"cta in a block", CLEAN, TWO_THREADS(WRITE SET("st.release.cta"), GET("ld.acquire.cta") READ)},
+        {"narrow, then wide", CLEAN, {.parties = {
+            {{BLOCK(0, WRITE "st.release.gpu.u32 [%gpu0], 1;")
+              BLOCK(1, WAIT("ld.acquire.gpu", "%gpu0", 1) RELEASE)}, .gpu = 0, .blocks = 2},
+            {{ACQUIRE READ}, .gpu = 1}}}});
+}
+
+Test(litmus, morally_strong_accesses)
+{
+    JUDGE(
+        {"relaxed data", CLEAN, TWO_GPUS("st.relaxed.sys.v2.u64 [%gpu1+256], {1, 1};" RELAXED_SET,
+            RELAXED_GET "ld.relaxed.sys.v2.u64 {%d0, %d1}, [%gpu1+256];")},
+        {"read weakly", RAW, TWO_GPUS("st.relaxed.sys.u32 [%gpu1+256], 1;" RELAXED_SET, RELAXED_GET READ)},
+        {"sizes differ", RAW, TWO_GPUS("st.relaxed.sys.u64 [%gpu1+256], 1;" RELAXED_SET,
+            RELAXED_GET "ld.relaxed.sys.u32 %r0, [%gpu1+256];")},
+        {"atomics of gpu scope", WAW, TWO_GPUS("red.add.u32 [%gpu1+256], 1;" RELAXED_SET,
+            RELAXED_GET "red.add.u32 [%gpu1+256], 1;")},
+        {"atomics of system scope", CLEAN, TWO_GPUS("red.sys.add.u32 [%gpu1+256], 1;", "red.sys.add.u32 [%gpu1+256], 1;")});
+}
+
+#define SECOND_FLAG "%gpu2"
+#define LOCK "{ AGAIN: atom.acquire.gpu.cas.b32 %r7, [%gpu1], 0, 1; setp.ne.u32 %p3, %r7, 0; @%p3 bra AGAIN; }"
+
+Test(litmus, chains_and_counters)
+{
+    JUDGE(
+        {"through a third", CLEAN, THREE_GPUS(WRITE RELEASE, ACQUIRE "st.release.sys.u32 [%gpu2], 1;",
+            WAIT("ld.acquire.sys", SECOND_FLAG, 1) READ)},
+        {"that does not acquire", RAW, THREE_GPUS(WRITE RELEASE, RELAXED_GET "st.release.sys.u32 [%gpu2], 1;",
+            WAIT("ld.acquire.sys", SECOND_FLAG, 1) READ)},
+        {"through an update", CLEAN, THREE_GPUS(WRITE RELEASE, RELAXED_GET "red.sys.add.u32 [%gpu1], 1;",
+            RELAXED_GET WAIT("ld.relaxed.sys", FLAG, 2) "ld.acquire.sys.u32 %r1, [%gpu1];" READ)},
+        {"not through a store", RAW, THREE_GPUS(WRITE RELEASE, RELAXED_GET "st.relaxed.sys.u32 [%gpu1], 2;",
+            WAIT("ld.relaxed.sys", FLAG, 2) "ld.acquire.sys.u32 %r1, [%gpu1];" READ)},
+        {"red never acquires", RAW, TWO_GPUS(WRITE RELEASE "st.relaxed.sys.u32 [%gpu2], 1;",
+            WAIT("ld.relaxed.sys", SECOND_FLAG, 1) "red.sys.add.u32 [%gpu1], 1; fence.sc.sys;" READ)},
+        {"a lock", CLEAN, {.parties = {{{LOCK READ WRITE "st.release.gpu.u32 [%gpu1], 0;"}, 1, 40, 3}}}},
+        {"a lock without release", RACE, {.parties = {{{LOCK READ WRITE "st.relaxed.gpu.u32 [%gpu1], 0;"}, 1, 1, 2}}}},
+        /* The writer is at 2 before the reader looks, but the reader has waited only for 1. */
+        {"a counter that runs ahead", RAW, TWO_GPUS(
+            RELEASE WRITE "st.release.sys.u32 [%gpu1], 2; fence.sc.sys; st.relaxed.sys.u32 [%gpu2], 1;",
+            WAIT("ld.relaxed.sys", SECOND_FLAG, 1) ACQUIRE READ)});
+}
+
+#define OWN_SLOT "add.u64 %d0, %gpu1, %at;"
+#define NEXT_SLOT "xor.b64 %d1, %at, 16; add.u64 %d0, %gpu1, %d1;"
+#define WRITE_SLOT "st.v2.u64 [%d0+256], {0, 0};"
+#define READ_SLOT "ld.v2.u64 {%d2, %d3}, [%d0+256];"
+#define OWN_WORD "mov.u32 %r1, tile; mad.lo.u32 %r2, %t, 4, %r1; st.shared.u32 [%r2], 1;"
+#define NEXT_WORD "xor.b32 %r2, %r2, 4; ld.shared.u32 %r0, [%r2];"
+
+Test(litmus, barriers)
+{
+    JUDGE(
+        {"bar.sync", CLEAN, ONE_BLOCK(64, THREAD(0, WRITE) BAR THREAD(33, READ))},
+        {"none between warps", RACE, TWO_THREADS(WRITE, READ)},
+        {"none between lanes", RAW, ONE_BLOCK(32, OWN_SLOT WRITE_SLOT NEXT_SLOT READ_SLOT)},
+        {"a lane follows itself", CLEAN, ONE_BLOCK(64, OWN_SLOT WRITE_SLOT READ_SLOT WRITE_SLOT)},
+        {"all write one word", WAW, ONE_BLOCK(2, WRITE)},
+        {"shared memory", "in shared memory", ONE_BLOCK(32, OWN_WORD NEXT_WORD)},
+        {"bar.warp.sync", CLEAN, ONE_BLOCK(32, OWN_WORD "bar.warp.sync -1;" NEXT_WORD)},
+        {"shfl orders no memory", RAW, ONE_BLOCK(32, OWN_WORD "shfl.sync.idx.b32 %r3, %t, 0, 31, -1;" NEXT_WORD)},
+        {"blocks have their own shared memory", CLEAN, {.parties = {{{OWN_WORD}, 0, 32, 3}}}},
+        {"not between blocks", RACE, TWO_BLOCKS(WRITE BAR, BAR READ)},
+        {"named", CLEAN, ONE_BLOCK(96, WARP(0, THREAD(0, WRITE) "bar.arrive 1, 64;") WARP(2, "bar.sync 1, 64;" READ))},
+        {"after arriving", RACE, ONE_BLOCK(64, WARP(0, "bar.arrive 1, 64;" THREAD(0, WRITE)) WARP(1, "bar.sync 1, 64;" READ))},
+        {"arriving learns nothing", RACE, ONE_BLOCK(64, WARP(0, THREAD(0, WRITE) "bar.sync 1, 64;") WARP(1, "bar.arrive 1, 64;" READ))},
+        {"a warp left out", RACE, ONE_BLOCK(96, THREAD(0, WRITE) WARP(1, "bar.sync 1, 64;") WARP(2, "bar.sync 1, 64;" READ))},
+        {"teams", CLEAN, TWO_TEAMS(OWN_SLOT WRITE_SLOT BAR THREAD(70, RELEASE), THREAD(5, ACQUIRE) BAR OWN_SLOT READ_SLOT)},
+        {"none before the release", RACE, TWO_TEAMS(OWN_SLOT WRITE_SLOT THREAD(70, RELEASE), THREAD(5, ACQUIRE) BAR OWN_SLOT READ_SLOT)},
+        {"none after the acquire", RACE, TWO_TEAMS(OWN_SLOT WRITE_SLOT BAR THREAD(70, RELEASE), THREAD(5, ACQUIRE) OWN_SLOT READ_SLOT)});
+}
+
+#define MULTI_WRITE "multimem.st.f32 [%multi+256], 1.0;"
+#define MULTI_READ "multimem.ld_reduce.add.f32 %r0, [%multi+256];"
+#define NO_ALIAS_FENCE "with no fence.proxy.alias between"
+
+Test(litmus, aliases)
+{
+    JUDGE(
+        {"fence in the writer", CLEAN, TWO_GPUS(MULTI_WRITE ALIAS RELEASE, ACQUIRE READ)},
+        {"fence in the reader", CLEAN, TWO_GPUS(MULTI_WRITE RELEASE, ACQUIRE ALIAS READ)},
+        {"no fence", NO_ALIAS_FENCE, TWO_GPUS(MULTI_WRITE RELEASE, ACQUIRE READ)},
+        {"no fence before the switch reads", NO_ALIAS_FENCE, TWO_GPUS(WRITE RELEASE, ACQUIRE MULTI_READ)},
+        {"no fence before reuse", NO_ALIAS_FENCE, TWO_GPUS(MULTI_READ RELEASE, ACQUIRE WRITE)},
+        {"fence off the path", NO_ALIAS_FENCE, TWO_GPUS(ALIAS MULTI_WRITE RELEASE ALIAS, ALIAS ACQUIRE READ)},
+        {"fence alone", RAW, TWO_GPUS(MULTI_WRITE ALIAS RELAXED_SET, RELAXED_GET ALIAS READ)},
+        {"one view needs none", CLEAN, TWO_GPUS(MULTI_WRITE RELEASE, ACQUIRE MULTI_READ)},
+        {"one thread", NO_ALIAS_FENCE, ONE_BLOCK(1, WRITE MULTI_READ)},
+        {"one thread with a fence", CLEAN, ONE_BLOCK(1, WRITE ALIAS MULTI_READ)},
+        {"a kernel boundary", CLEAN, {.parties = {{{WRITE, MULTI_READ}}}}},
+        {"a barrier in the switch", CLEAN, TWO_GPUS(WRITE "multimem.red.release.sys.add.u32 [%multi], 1;",
+            "multimem.red.release.sys.add.u32 [%multi], 1;" WAIT("ld.acquire.sys", FLAG, 2) ALIAS MULTI_READ)});
+}
+
+Test(litmus, kernel_boundaries)
+{
+    JUDGE(
+        {"one stream", CLEAN, {.parties = {{{BLOCK(1, WRITE), READ}, .blocks = 2}}}},
+        {"two streams", RAW, TWO_KERNELS(WRITE RELAXED_SET, RELAXED_GET READ)},
+        {"a start releases", CLEAN, {.parties = {{{WRITE, RELAXED_SET}, 0}, {{ACQUIRE READ}, 1}}}},
+        {"an end acquires", CLEAN, {.parties = {{{WRITE RELEASE}, 0}, {{RELAXED_GET, READ}, 1}}}},
+        {"only what was released", RAW, {.parties = {{{WRITE RELAXED_SET}, 0}, {{RELAXED_GET, READ}, 1}}}},
+        {"through a third", CLEAN, {.parties = {{{WRITE RELEASE}, 0},
+            {{RELAXED_GET, "st.relaxed.sys.u32 [%gpu2], 1;"}, 1}, {{WAIT("ld.acquire.sys", SECOND_FLAG, 1) READ}, 2}}}});
+}
+/* clang-format on */
+
+static void await_and_read(struct engine_task *task)
+{
+    while (*rig_word(RIG_ADDRESS(RIG_HOST)) == 0)
+        sched_yield();
+    engine_task_acquires(task, RIG_ADDRESS(RIG_HOST), 4, 1);
+    engine_task_reads(task, RIG_ADDRESS(1) + 250, 100);
+}
+
+static void write_and_post(struct engine_task *task)
+{
+    engine_task_writes(task, RIG_ADDRESS(1) + 250, 100);
+    engine_task_releases(task, RIG_ADDRESS(1), 4, 1);
+    *rig_word(RIG_ADDRESS(1)) = 1;
+}
+
+/* clang-format off */
+#define WITH_PROXY(proxy, body) {.parties = {{{body}, .gpu = 1}, {.stand_in = (proxy), .gpu = 1}}}
+
+Test(litmus, towards_a_proxy)
+{
+    JUDGE(
+        {"posting", CLEAN, WITH_PROXY(await_and_read, WRITE "st.release.sys.u32 [%host], 1;")},
+        {"no release", RAW, WITH_PROXY(await_and_read, WRITE "st.relaxed.sys.u32 [%host], 1;")},
+        {"gpu fence", RAW, WITH_PROXY(await_and_read, WRITE "membar.gl; st.relaxed.sys.u32 [%host], 1;")},
+        {"receiving", CLEAN, WITH_PROXY(write_and_post, ACQUIRE READ)},
+        {"no acquire", "write by a stand-in", WITH_PROXY(write_and_post, RELAXED_GET READ)},
+        {"gpu acquire", RACE, WITH_PROXY(write_and_post, GET("ld.acquire.gpu") READ)});
+}
+
+Test(litmus, report_names_both_accesses)
+{
+    static const struct scenario racy = {.parties = {
+        {{".loc 1 7 1\n.loc 2 30 5, function_name $name, inlined_at 1 7 1\n" BLOCK(1, THREAD(34, WRITE RELAXED_SET))},
+         .gpu = 2, .threads = 64, .blocks = 2},
+        {{RELAXED_GET "\n.loc 1 21 1\n" READ}, .gpu = 3}}};
+    cr_assert_str_eq(rig_run(&racy, (struct gpusim_options){.races = true})->error,
+        "data race: read after write at 0x20000100 in the memory of GPU 1\n"
+        "  first: a weak write by kernel k on GPU 2, block 1, thread 34: st.u32 at inlined.cuh:30, inlined at rig.cu:7\n"
+        "  then:  a weak read by kernel k on GPU 3, block 0, thread 0: ld.u32 at rig.cu:21\n"
+        "  No barrier, kernel boundary, or release and acquire orders them.");
+}
+/* clang-format on */
