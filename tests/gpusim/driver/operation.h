@@ -38,7 +38,7 @@ struct operation {
     bool held_in_queue;
     struct engine_clock *clock;
     double end_time;
-    char stalled_at[200];
+    char stalled_at[512];
     struct operation *older, *newer; /* among those that have not ended */
 };
 

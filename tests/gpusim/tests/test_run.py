@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -139,6 +140,20 @@ class Run(unittest.TestCase):
         words = ["--", sys.executable, "-c", script]
         self.expect(simulate("--fail", "cuInit:call=2:error=802", *words), 0, "0 802")
         self.expect(simulate("--fail", "cuInit:call=3", *words), 0, "no call matched --fail")
+
+    def test_every_driver_function_is_listed_and_can_fail(self):
+        table = (SOURCE / "tests/gpusim/driver/functions.def").read_text()
+        names = {symbol: name for name, symbol in re.findall(r"N\((cu\w+), \d+, (\w+)\)", table)}
+        exports = execute("nm", "-D", RUN.parent / ".libs/libcuda.so").stdout
+        symbols = set(re.findall(r" T (cu\w+)", exports))
+        self.assertLessEqual(symbols, set(names))
+        symbols -= {"cuInit", "cuGetErrorName", "cuGetErrorString"}
+        script = (
+            "import ctypes, sys; d = ctypes.CDLL('libcuda.so.1'); d.cuInit(0);"
+            "print({d[symbol]() for symbol in sys.argv[1:]})"
+        )
+        rules = [f"--fail={names[symbol]}:error=802" for symbol in symbols]
+        self.expect(simulate(*rules, "--", sys.executable, "-c", script, *symbols), 0, "{802}")
 
     def test_ptx_is_replaced_or_the_run_fails(self):
         path = self.folder / "mutant.ptx"
