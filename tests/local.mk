@@ -1,5 +1,7 @@
 # The library's own tests. docs/testing.md describes them.
-EXTRA_DIST += tests/library/host.test
+EXTRA_DIST += tests/library/host.test tests/library/test_counts.py \
+	tests/library/gpu.test tests/library/variants.test tests/mutation/mutate.py \
+	tests/mutation/survivors.py
 TEST_EXTENSIONS += .test
 
 if HAVE_CRITERION
@@ -26,6 +28,15 @@ tests_library_suite_LDADD = libnccl.la $(CRITERION_LIBS) -ldl -lm
 tests_library_suite_LDFLAGS = -no-install
 
 if HAVE_CUDA
-tests_library_suite_SOURCES += tests/library/gpus.c
+tests_library_suite_SOURCES += tests/library/faults.c tests/library/gpus.c
+TESTS += tests/library/gpu.test tests/library/variants.test
+
+# Too long for every check. Run it whenever the kernels change.
+.PHONY: check-mutants
+check-mutants: all
+	$(MAKE) $(AM_MAKEFLAGS) tests/library/suite
+	$(PY_LOG_COMPILER) $(srcdir)/tests/mutation/mutate.py
 endif
 endif
+
+TESTS += tests/library/test_counts.py

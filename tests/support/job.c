@@ -66,6 +66,7 @@ static void *run_rank(void *argument)
     require_ok(ncclCommDestroy(rank->comm));
     rank->memory->use_device(rank->device);
     rank->memory->destroy_stream(rank->stream);
+    rank->memory->leave_devices();
     return NULL;
 }
 

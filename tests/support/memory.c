@@ -11,6 +11,10 @@ static void use_no_device(int device)
     (void)device;
 }
 
+static void leave_no_devices(void)
+{
+}
+
 static void *allocate_host(size_t bytes)
 {
     void *address = malloc(bytes);
@@ -29,8 +33,8 @@ static void *create_no_stream(void)
     return NULL;
 }
 
-const struct memory host_memory = {use_no_device, allocate_host,    free, copy_host,
-                                   copy_host,     create_no_stream, free};
+const struct memory host_memory = {use_no_device, leave_no_devices, allocate_host,    free,
+                                   copy_host,     copy_host,        create_no_stream, free};
 
 #ifdef TUTTI_HAVE_CUDA
 
@@ -47,9 +51,17 @@ void driver_require(CUresult result, const char *function)
     require(result == CUDA_SUCCESS, "%s gave %d", function, result);
 }
 
+static _Thread_local CUcontext contexts[MAX_TEST_RANKS];
+
+static void leave_gpus(void)
+{
+    for (int ordinal = 0; ordinal < MAX_TEST_RANKS; ordinal++)
+        if (contexts[ordinal])
+            DRIVER(cuDevicePrimaryCtxRelease, ordinal);
+}
+
 static void use_gpu(int ordinal)
 {
-    static _Thread_local CUcontext contexts[MAX_TEST_RANKS];
     if (!contexts[ordinal]) {
         CUdevice device;
         DRIVER(cuInit, 0);
@@ -96,7 +108,7 @@ static void destroy_gpu_stream(void *stream)
     DRIVER(cuStreamDestroy, stream);
 }
 
-const struct memory gpu_memory = {use_gpu,  allocate_gpu,      release_gpu,       write_gpu,
-                                  read_gpu, create_gpu_stream, destroy_gpu_stream};
+const struct memory gpu_memory = {use_gpu,   leave_gpus, allocate_gpu,      release_gpu,
+                                  write_gpu, read_gpu,   create_gpu_stream, destroy_gpu_stream};
 
 #endif

@@ -6,6 +6,7 @@
 
 struct memory {
     void (*use_device)(int device);
+    void (*leave_devices)(void); /* all that this thread has used */
     void *(*allocate)(size_t bytes);
     void (*release)(void *address);
 

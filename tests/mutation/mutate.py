@@ -1,0 +1,164 @@
+#!/usr/bin/env python3
+"""Usage: mutate.py [TEXT], from the top of the build tree.
+
+Weakens each fence, acquire, strong access, barrier and wait of the shipped PTX, one at a time, and
+runs the GPU tests on the result. It fails if a mutant survives without an argument in survivors.py,
+or if an argument has no mutant. TEXT selects the mutants whose names contain it.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tests.buildtree import BUILD, SOURCE
+from tests.mutation.survivors import ARGUMENTS
+
+HOSTILE_SEEDS = range(1, 5)
+STOPPED_OR_FAILED = (1, 70)
+
+# The tests that run each kernel, quickest first.
+TESTS = {
+    "allreduce_oneshot_flag": "oneshot_flag_on_3|oneshot_flag_large|old_flags_*|abort_*",
+    "allreduce_twoshot_flag": "twoshot_flag_on_3|twoshot_flag_large|counters_*|abort_*",
+    "allreduce_twoshot": "twoshot_on_3|twoshot_large|abort_*",
+    "allreduce_multicast": "multicast_on_3|multicast_large",
+    "alltoall_direct_flag": "direct_flag_on_3|direct_flag_large",
+    "alltoall_direct": "direct_on_3|direct_large",
+}
+
+ACQUIRE = r"ld\.acquire\.sys\.global\.u64 (%\w+), (\S+);"
+LINE_LOAD = r"ld\.relaxed\.sys\.global\.v2\.u64 \{(%\w+), (%\w+)\}, \S+;"
+COPY_FLAG = r"\g<0> {{ .reg .b32 d, f; mov.b64 {{d, f}}, {0}; .reg .b32 e; mov.b64 {{e, d}}, {1}; mov.b64 {1}, {{e, f}}; }}"
+
+# What a change is called, the instruction that it applies to, and what becomes of that.
+CHANGES = [
+    ("no fence", r"fence\.\S+;", ""),
+    ("no barrier", r"barrier\.red\S+ p, 0, p;", ""),
+    ("GPU scope", r"((?:fence|ld|st)\.\w+)\.sys", r"\1.gpu"),
+    ("weak access", r"(ld|st)\.relaxed\.sys", r"\1.weak"),
+    ("no acquire", r"ld\.acquire", "ld.relaxed"),
+    ("no wait", ACQUIRE, r"\g<0> mov.b64 \1, -1;"),
+    ("wait ends a step early", ACQUIRE, r"\g<0> add.u64 \1, \1, 1;"),
+    ("first flag unchecked", LINE_LOAD, COPY_FLAG.format(r"\2", r"\1")),
+    ("second flag unchecked", LINE_LOAD, COPY_FLAG.format(r"\1", r"\2")),
+]
+
+# Every instruction that matches this must be reached by some change.
+ORDERING = re.compile(r"\b(fence|membar|barrier|bar|atom|red)\.|\.(acquire|release|relaxed|volatile)")
+
+Place = tuple[int, int, int]  # file, line and column
+
+
+@dataclass
+class Mutant:
+    kernel: str
+    name: str
+    lines: dict[int, str] = field(default_factory=dict)
+
+
+def function_at(path: str, line: int) -> str:
+    """The function whose body holds a line: the last name that opens a definition above it."""
+    above = "\n".join((SOURCE / path).read_text().splitlines()[:line])
+    names: list[str] = re.findall(r"^(?:template.*> )?PORTABLE [^(\n]*?(\w+)\(", above, re.M)
+    return names[-1]
+
+
+def site_of(chain: list[Place], files: dict[int, str]) -> str:
+    """Names the team primitive that an instruction belongs to, and the call that reached it."""
+    frames = [(files[file], line) for file, line, _ in chain]
+    caller = next(i for i, (path, _) in enumerate(frames) if path.startswith("algorithms/"))
+    path, line = frames[caller]
+    return f"{function_at(*frames[caller - 1])} in {function_at(path, line)} ({path}:{line})"
+
+
+def ordering_instructions(ptx: list[str]) -> Iterator[tuple[int, str, str]]:
+    """Yields the line number, kernel and source site of each."""
+    files = {int(n): path for n, path in re.findall(r'\.file\s+(\d+) "(.*?)"', "\n".join(ptx))}
+    chains: dict[Place, list[Place]] = {}
+    chain: list[Place] = []
+    kernel = ""
+    for number, text in enumerate(ptx):
+        if entry := re.search(r"\.entry tutti_(\w+)", text):
+            kernel = entry[1]
+        elif text.lstrip().startswith(".loc\t"):
+            here, *caller = ((int(a), int(b), int(c)) for a, b, c in re.findall(r"\s(\d+) (\d+) (\d+)", text))
+            chain = chains[here] = [here, *(chains[caller[0]] if caller else [])]
+        elif ORDERING.search(text):
+            site = site_of(chain, files)
+            yield number, kernel, f"abort check of {site}" if "sys.global.u32" in text else site
+
+
+def find_mutants(ptx: list[str]) -> list[Mutant]:
+    """One for each change and site, in the first kernel that has it, at all of its copies there."""
+    mutants: dict[str, Mutant] = {}
+    for number, kernel, site in ordering_instructions(ptx):
+        changes = [change for change in CHANGES if re.search(change[1], ptx[number])]
+        if not changes:
+            sys.exit(f"No change applies to '{ptx[number].strip()}' of {site}. Add one.")
+        for change, pattern, replacement in changes:
+            name = f"{change}: {site}"
+            mutant = mutants.setdefault(name, Mutant(kernel, name))
+            if mutant.kernel == kernel:
+                mutant.lines[number] = re.sub(pattern, replacement, ptx[number])
+    return list(mutants.values())
+
+
+def complaint(ptx: Path, kernel: str, options: list[str]) -> str | None:
+    """How the kernel's tests failed, or None if they passed."""
+    simulator = [str(BUILD / "tests/gpusim/run"), "--machine", "hgx-h100", "--races"]
+    simulator += ["--deadlock-after", "10", "--replace-ptx", str(ptx), *options]
+    suite = [str(BUILD / "tests/library/suite"), "--jobs", "1", "--fail-fast"]
+    suite += ["--filter", f"gpu/@({TESTS[kernel]})"]
+    done = subprocess.run([*simulator, "--", *suite], capture_output=True, text=True)
+    if done.returncode == 0:
+        return None
+    # Anything else, such as PTX that does not parse, would prove nothing about the mutant.
+    reason = re.search(r"data race|deadlock|element \d+ is|already has the flag", done.stderr)
+    if not reason or done.returncode not in STOPPED_OR_FAILED:
+        sys.exit(f"The run failed for a reason that is no verdict:\n{done.stderr}")
+    return reason[0] if reason[0] in ("data race", "deadlock") else "wrong value"
+
+
+def verdict(ptx: list[str], mutant: Mutant) -> str | None:
+    with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
+        file.write("\n".join(mutant.lines.get(number, text) for number, text in enumerate(ptx)))
+        file.flush()
+        for options in [[], *(["--hostile", "--seed", str(seed)] for seed in HOSTILE_SEEDS)]:
+            if found := complaint(Path(file.name), mutant.kernel, options):
+                return " ".join([found, *options])
+    return None
+
+
+def argument_for(mutant: Mutant) -> str | None:
+    return next((key for key in ARGUMENTS if re.match(key, mutant.name)), None)
+
+
+def main() -> int:
+    ptx = (BUILD / "kernels/cuda/compute_90.ptx").read_text().splitlines()
+    everything = find_mutants(ptx)
+    for key in ARGUMENTS.keys() - map(argument_for, everything):
+        sys.exit(f"No mutant is left for the argument '{key}'. Remove it.")
+    mutants = [mutant for mutant in everything if " ".join(sys.argv[1:]) in mutant.name]
+
+    for kernel in sorted({mutant.kernel for mutant in mutants}):
+        if found := verdict(ptx, Mutant(kernel, "unchanged")):
+            sys.exit(f"The unchanged {kernel} fails: {found}")
+
+    caught = argued = 0
+    for mutant in mutants:
+        found, key = verdict(ptx, mutant), argument_for(mutant)
+        caught += found is not None
+        argued += found is None and key is not None
+        outcome = f"caught ({found})" if found else "argued" if key else "SURVIVED"
+        print(f"{mutant.name}: {outcome}", flush=True)
+    survived = len(mutants) - caught - argued
+    print(f"{len(mutants)} mutants: {caught} caught, {argued} argued, {survived} unexplained")
+    return 1 if survived or not mutants else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
