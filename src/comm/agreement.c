@@ -80,6 +80,7 @@ enum status agree(const struct profile *profiles, uint32_t ranks, struct model *
         .forced = {forced_by(settings, SETTING_ALLREDUCE_ALGO, COLLECTIVE_ALLREDUCE),
                    forced_by(settings, SETTING_ALLTOALL_ALGO, COLLECTIVE_ALLTOALL)},
     };
-    model->multicast = multicast && model_wants_multicast(model);
+    model->multicast =
+        multicast && !settings->values[SETTING_REPRODUCIBLE] && model_wants_multicast(model);
     return STATUS_OK;
 }

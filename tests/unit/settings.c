@@ -38,7 +38,7 @@ Test(settings, bad_values_are_named)
     char long_text[SETTING_TEXT_BYTES + 1] = "";
     memset(long_text, 'x', SETTING_TEXT_BYTES);
     check_refused(SETTING_ALLREDUCE_ALGO, "ring",
-                  "auto, oneshot-flag, twoshot-flag, twoshot, multicast");
+                  "auto, oneshot-flag, oneshot, twoshot-flag, twoshot, multicast");
     check_refused(SETTING_CHUNK_SIZE, "100", "from 1024 to 16777216");
     check_refused(SETTING_CHUNK_SIZE, "4Kx", "Use a number");
     check_refused(SETTING_CHUNK_SIZE, "18014398509481988K", "Use a number");
