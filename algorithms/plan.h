@@ -34,6 +34,7 @@ struct call {
     void *recv;
     uint64_t bytes; /* as in struct work; never 0 */
     struct reduction reduction;
+    void *stream;
 };
 
 struct plan {

@@ -21,6 +21,7 @@ libcore_la_SOURCES = \
 	src/api/memory.c src/api/ops.c src/api/ops.h src/api/queries.c src/api/refused.c \
 	src/comm/agreement.c src/comm/agreement.h src/comm/comm.c src/comm/comm.h \
 	src/comm/executor.h src/comm/host.c \
+	src/comm/run.c src/comm/run.h \
 	algorithms/allreduce.h algorithms/alltoall.h algorithms/flag_steps.h algorithms/lane.h \
 	algorithms/local.h algorithms/pipeline.h algorithms/plan.c algorithms/plan.h \
 	algorithms/reduction.c algorithms/reduction.h algorithms/team.h algorithms/work.h \
@@ -34,6 +35,7 @@ libcore_la_SOURCES = \
 
 if HAVE_CUDA
 libcore_la_SOURCES += \
+	src/comm/gpu_launch.c src/comm/gpu_launch.h \
 	src/comm/gpu.c transports/multicast.c transports/multicast.h transports/vmm.c \
 	src/cuda/allocator.c src/cuda/context.c src/cuda/context.h src/cuda/driver.c \
 	src/cuda/driver.h src/cuda/vmm.c src/cuda/vmm.h

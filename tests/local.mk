@@ -3,6 +3,7 @@ EXTRA_DIST += tests/library/host.test tests/library/test_counts.py \
 	tests/library/gpu.test tests/library/variants.test tests/mutation/mutate.py \
 	tests/mutation/survivors.py
 TEST_EXTENSIONS += .test
+.PHONY: check-mutants
 
 if HAVE_CRITERION
 criterion_cppflags = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
@@ -32,7 +33,6 @@ tests_library_suite_SOURCES += tests/library/faults.c tests/library/gpus.c
 TESTS += tests/library/gpu.test tests/library/variants.test
 
 # Too long for every check. Run it whenever the kernels change.
-.PHONY: check-mutants
 check-mutants: all
 	$(MAKE) $(AM_MAKEFLAGS) tests/library/suite
 	$(PY_LOG_COMPILER) $(srcdir)/tests/mutation/mutate.py

@@ -41,8 +41,7 @@ static enum status submit(const struct request *request, ncclComm_t handle, cuda
         .kind = TASK_RUN,
         .comm = handle->comm,
         .call = {request->collective, request->send, request->recv,
-                 .bytes = request->count * type_bytes(type)},
-        .stream = stream,
+                 .bytes = request->count * type_bytes(type), .stream = stream},
     };
     TRY(op_resolve(request->function, handle, request->op, type, &task.call.reduction));
     if (request->count == 0)

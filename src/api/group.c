@@ -1,5 +1,7 @@
 #include "src/api/group.h"
 
+#include "src/comm/run.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,7 +42,7 @@ static enum status perform(const struct task *task)
 {
     switch (task->kind) {
     case TASK_CONNECT: return connect_handle(task);
-    case TASK_RUN: return comm_run(task->comm, &task->call, task->stream);
+    case TASK_RUN: return comm_run(task->comm, &task->call, 1);
     case TASK_DRAIN: return comm_drain(task->comm);
     default: return handle_destroy(task->handle);
     }
@@ -68,7 +70,7 @@ static enum status check_can_progress(const struct group *group, const struct ta
         if (other->kind == TASK_RUN && other->comm != comm &&
             tokens_equal(other->comm->options.ticket.token, comm->options.ticket.token) &&
             other->comm->options.device == comm->options.device &&
-            (on_host || other->stream == task->stream))
+            (on_host || other->call.stream == task->call.stream))
             return fail(STATUS_USAGE,
                         "Ranks %u and %u would wait for each other for ever. Give each its own %s.",
                         other->comm->options.rank, comm->options.rank,

@@ -11,7 +11,6 @@ struct task {
     ncclComm_t handle;  /* to connect or destroy */
     ncclComm_t *holder; /* the caller's copy, cleared if connecting fails */
     struct call call;
-    void *stream;
 };
 
 enum status group_submit(const struct task *task);

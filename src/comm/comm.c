@@ -3,7 +3,6 @@
 #include "src/base/log.h"
 #include "src/comm/executor.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -94,7 +93,7 @@ enum status comm_connect(struct comm *comm)
     return status;
 }
 
-static enum status check_not_aborted(const struct comm *comm)
+enum status comm_check_usable(const struct comm *comm)
 {
     if (!comm->aborted && !comm->closed)
         return STATUS_OK;
@@ -102,36 +101,12 @@ static enum status check_not_aborted(const struct comm *comm)
                 comm->options.rank, comm->aborted ? "aborted" : "destroyed");
 }
 
-static enum status run(struct comm *comm, const struct call *call, void *stream)
-{
-    TRY(check_not_aborted(comm));
-    if (comm->options.ranks == 1 && call->send == call->recv &&
-        call->reduction.scale.scaling == SCALING_NONE)
-        return STATUS_OK;
-
-    struct plan plan = plan_call(&comm->model, call);
-    if (log_wants(LOG_TRACE))
-        log_line(LOG_TRACE, "Rank %u runs %s on %" PRIu64 " bytes: lanes %u, chunk %u bytes.",
-                 comm->options.rank, algorithm_name(plan.algorithm), call->bytes, plan.work.lanes,
-                 plan.work.chunk_bytes);
-    TRY(comm->executor->run(comm, &plan, stream));
-    return check_not_aborted(comm);
-}
-
-enum status comm_run(struct comm *comm, const struct call *call, void *stream)
-{
-    pthread_mutex_lock(&comm->in_use);
-    enum status status = run(comm, call, stream);
-    pthread_mutex_unlock(&comm->in_use);
-    return status;
-}
-
 enum status comm_drain(struct comm *comm)
 {
     pthread_mutex_lock(&comm->in_use);
     enum status status = comm->closed ? STATUS_OK : comm->executor->drain(comm);
     pthread_mutex_unlock(&comm->in_use);
-    return status == STATUS_OK ? check_not_aborted(comm) : status;
+    return status == STATUS_OK ? comm_check_usable(comm) : status;
 }
 
 void comm_abort(struct comm *comm)

@@ -47,8 +47,8 @@ enum status comm_create(const struct comm_options *options, struct comm **comm);
 /* The collective half, for any thread. */
 enum status comm_connect(struct comm *comm);
 
-/* On a GPU this enqueues the call, and on host memory it performs it. */
-enum status comm_run(struct comm *comm, const struct call *call, void *stream);
+/* Fails once the communicator takes no more work. */
+enum status comm_check_usable(const struct comm *comm);
 
 /* Waits for the work that this rank has enqueued. */
 enum status comm_drain(struct comm *comm);

@@ -1,8 +1,8 @@
 /* The executor for GPUs. */
 #include "src/comm/executor.h"
 
-#include "kernels/cuda/module.h"
 #include "src/base/log.h"
+#include "src/comm/gpu_launch.h"
 #include "src/cuda/context.h"
 #include "transports/multicast.h"
 
@@ -16,18 +16,11 @@ enum {
     POLLS_BETWEEN_ABORT_CHECKS = 1024, /* about half a millisecond */
 };
 
-#define NO_CAPTURE UINT64_MAX
-
 struct gpu {
     struct context context;
-    struct module *module;
+    struct launcher launcher;
     struct multicast multicast;
     uint32_t *abort_word;
-
-    /* Launches share the arena, so each waits for the one before, whatever its stream. */
-    CUevent latest;
-    CUevent latest_in_capture;
-    cuuint64_t capture;
 };
 
 static enum status open_gpu(struct comm *comm)
@@ -43,7 +36,6 @@ static enum status open_gpu(struct comm *comm)
 
     CUdevice device = gpu->context.device;
     struct profile *profile = &comm->profile;
-    gpu->capture = NO_CAPTURE;
     comm->gpu = gpu;
     comm->options.device = device;
     comm->mapping = (struct mapping){.ops = &mapping_vmm, .device = device};
@@ -93,9 +85,7 @@ static enum status try_multicast(struct comm *comm, struct courier *courier)
 static enum status prepare(struct comm *comm, struct courier *courier)
 {
     struct gpu *gpu = comm->gpu;
-    TRY(module_acquire(gpu->context.handle, &gpu->module));
-    TRY(CUDA(cuEventCreate, &gpu->latest, CU_EVENT_DISABLE_TIMING));
-    TRY(CUDA(cuEventCreate, &gpu->latest_in_capture, CU_EVENT_DISABLE_TIMING));
+    TRY(launcher_open(&gpu->launcher, gpu->context.handle));
     if (!courier)
         return STATUS_OK;
     TRY(make_abort_word(comm));
@@ -112,41 +102,11 @@ static enum status connect_gpu(struct comm *comm, struct courier *courier)
     return status;
 }
 
-/* A graph meets the launches around it through nodes that wait for and record `latest` when it is
- * replayed. Its own launches are chained by ordinary edges. */
-static enum status launch_captured(struct comm *comm, const struct plan *plan, CUstream stream,
-                                   cuuint64_t capture)
-{
-    struct gpu *gpu = comm->gpu;
-    if (capture == gpu->capture)
-        TRY(CUDA(cuStreamWaitEvent, stream, gpu->latest_in_capture, CU_EVENT_WAIT_DEFAULT));
-    else
-        TRY(CUDA(cuStreamWaitEvent, stream, gpu->latest, CU_EVENT_WAIT_EXTERNAL));
-    TRY(module_launch(gpu->module, plan, &comm->domain, stream));
-    TRY(CUDA(cuEventRecordWithFlags, gpu->latest, stream, CU_EVENT_RECORD_EXTERNAL));
-    TRY(CUDA(cuEventRecordWithFlags, gpu->latest_in_capture, stream, CU_EVENT_RECORD_DEFAULT));
-    gpu->capture = capture;
-    return STATUS_OK;
-}
-
-static enum status launch(struct comm *comm, const struct plan *plan, CUstream stream)
-{
-    struct gpu *gpu = comm->gpu;
-    CUstreamCaptureStatus capturing;
-    cuuint64_t capture;
-    TRY(CUDA(cuStreamGetCaptureInfo_v3, stream, &capturing, &capture, NULL, NULL, NULL, NULL));
-    if (capturing != CU_STREAM_CAPTURE_STATUS_NONE)
-        return launch_captured(comm, plan, stream, capture);
-    TRY(CUDA(cuStreamWaitEvent, stream, gpu->latest, CU_EVENT_WAIT_DEFAULT));
-    TRY(module_launch(gpu->module, plan, &comm->domain, stream));
-    return CUDA(cuEventRecordWithFlags, gpu->latest, stream, CU_EVENT_RECORD_DEFAULT);
-}
-
 static enum status run_gpu(struct comm *comm, const struct plan *plan, void *stream)
 {
     struct visit visit;
     TRY(context_enter(&comm->gpu->context, &visit));
-    enum status status = launch(comm, plan, stream);
+    enum status status = launcher_run(&comm->gpu->launcher, plan, &comm->domain, stream);
     context_leave(&visit);
     return status;
 }
@@ -154,10 +114,10 @@ static enum status run_gpu(struct comm *comm, const struct plan *plan, void *str
 static enum status drain_gpu(struct comm *comm)
 {
     struct visit visit;
-    if (!comm->gpu || !comm->gpu->latest)
+    if (!comm->gpu || !comm->gpu->launcher.latest)
         return STATUS_OK;
     TRY(context_enter_relaxed(&comm->gpu->context, &visit));
-    enum status status = CUDA(cuEventSynchronize, comm->gpu->latest);
+    enum status status = CUDA(cuEventSynchronize, comm->gpu->launcher.latest);
     context_leave(&visit);
     return status;
 }
@@ -169,12 +129,7 @@ static void release_in_context(struct comm *comm)
     mapping_disconnect(&comm->mapping);
     if (gpu->abort_word)
         driver.cuMemFreeHost(gpu->abort_word);
-    if (gpu->latest_in_capture)
-        driver.cuEventDestroy(gpu->latest_in_capture);
-    if (gpu->latest)
-        driver.cuEventDestroy(gpu->latest);
-    if (gpu->module)
-        module_release(gpu->module);
+    launcher_close(&gpu->launcher);
 }
 
 static void close_gpu(struct comm *comm)

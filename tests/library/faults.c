@@ -5,6 +5,7 @@
 #include "src/api/entry.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 
 enum { RANKS = 3 };
 

@@ -1,0 +1,23 @@
+/* Putting a communicator's kernels on streams. The context must be current in each call. */
+#ifndef TUTTI_COMM_GPU_LAUNCH_H
+#define TUTTI_COMM_GPU_LAUNCH_H
+
+#include "kernels/cuda/module.h"
+
+struct launcher {
+    struct module *module;
+
+    /* Launches share the arena, so each waits for the one before, whatever its stream. */
+    CUevent latest;
+    CUevent latest_in_capture;
+    cuuint64_t capture;
+};
+
+/* Closing undoes as much of opening as was done. */
+enum status launcher_open(struct launcher *launcher, CUcontext context);
+void launcher_close(struct launcher *launcher);
+
+enum status launcher_run(struct launcher *launcher, const struct plan *plan,
+                         const struct domain *domain, CUstream stream);
+
+#endif
