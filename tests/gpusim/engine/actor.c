@@ -80,15 +80,15 @@ struct hearsay hearsay_of(const struct signal *signal, enum scope distance)
 void hearsay_learn(struct knowledge **learned, const struct hearsay *hearsay)
 {
     const struct event *writer = &hearsay->writer;
-    struct fact own = {writer->task,          writer->block,
-                       writer->time,          writer->time ? LANE(writer->warp) : 0,
-                       hearsay->writer_lanes, false};
     struct facts facts;
-    if (ledger_fetch(hearsay->facts, &facts)) {
-        knowledge_learn(learned, facts);
-    } else {
-        own = (struct fact){.task = writer->task, .block = WHOLE_TASK};
+    if (!ledger_fetch(hearsay->facts, &facts)) {
         ledger_learn_from_host(learned);
+        knowledge_learn_one(learned, (struct fact){.task = writer->task, .block = WHOLE_TASK});
+        return;
     }
-    knowledge_learn_one(learned, own);
+    knowledge_learn(learned, facts);
+    if (writer->time)
+        knowledge_learn_one(learned,
+                            (struct fact){writer->task, writer->block, writer->time,
+                                          LANE(writer->warp), hearsay->writer_lanes, false});
 }

@@ -55,6 +55,7 @@ struct memory_form {
     bool acquires : 1;
     bool releases : 1;
     bool multimem : 1;
+    bool noncoherent : 1; /* ld.global.nc or ldu */
     bool indivisible : 1; /* a .b128 scalar */
 };
 

@@ -13,7 +13,7 @@ enum { QUEUES = 1024, PLACE_BITS = 22 };
 #define QUEUE_OF(task) ((task) >> PLACE_BITS)
 #define WHOLE_TASK UINT32_MAX
 
-/* Whatever these lanes of these warps did up to `time`. With no warps: that the task has begun. */
+/* Whatever these lanes of these warps did up to `time`. */
 struct fact {
     uint32_t task;
     uint32_t block; /* or WHOLE_TASK */

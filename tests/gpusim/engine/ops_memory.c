@@ -236,14 +236,12 @@ static void take_cache_hints(struct statement *s)
     take_choice(s, "L2::64B L2::128B L2::256B");
 }
 
-static handler_t *decode_load(struct statement *s, int variant)
+static handler_t *decode_load(struct statement *s, int read_only)
 {
-    (void)variant;
     struct memory_form *form = &s->in->memory;
     take_memory_form(s, false);
     take_cache_hints(s);
-    if (!form->scope)
-        take_modifier(s, "nc");
+    form->noncoherent = !form->scope && (read_only || take_modifier(s, "nc"));
     if (form->releases || !expect_arguments(s, 2))
         return NULL;
     bind_address(s, 1);
@@ -271,8 +269,8 @@ static handler_t *decode_store(struct statement *s, int multimem)
 }
 
 const struct opcode memory_opcodes[] = {
-    {"ld", decode_load, 0},
-    {"ldu", decode_load, 0},
+    {"ld", decode_load, false},
+    {"ldu", decode_load, true},
     {"st", decode_store, false},
     {"multimem", decode_store, true},
     {0},

@@ -1,5 +1,5 @@
-/* Happens-before within a launch: barriers and fences. A kernel's start counts as a release fence
- * of system scope in all its threads, and its end as an acquire fence. */
+/* Happens-before within a launch: barriers and fences. The start and the end of a kernel order it
+ * with its stream, but neither is a fence: they make no release or acquire of a relaxed access. */
 #include <stdlib.h>
 
 #include "tests/gpusim/engine/tracking.h"
@@ -56,8 +56,6 @@ void order_block_ends(struct block *block)
             knowledge_drop(last);
             last = order->views[i].learned;
         }
-        for (size_t i = 0; i < order->pending_count; i++)
-            hearsay_learn(&learned, &order->pending[i].hearsay);
         for (size_t i = 0; i < order->snapshot_count; i++)
             knowledge_drop(order->snapshots[i].learned);
         free(order->pending);
@@ -159,16 +157,20 @@ void order_barrier_reached(struct warp *warp, unsigned id, bool waits)
     struct barrier_order *meeting = &warp->block->order->barriers[id];
     bring(meeting, warp, warp->live);
     warp->order->stored = false;
-    if (!waits)
+    /* Threads that have exited take no part. Whole warps that wait share one fact, later. */
+    if (!waits || warp->live != ALL_LANES)
         knowledge_learn_one(&meeting->learned,
-                            up_to_now(warp->block, LANE(warp->index), ALL_LANES));
+                            up_to_now(warp->block, LANE(warp->index), warp->live));
 }
 
 void order_barrier_opens(struct block *block, unsigned id)
 {
     struct barrier_order *meeting = &block->order->barriers[id];
-    uint32_t waiting = block->barriers[id].waiting;
-    knowledge_learn_one(&meeting->learned, up_to_now(block, waiting, ALL_LANES));
+    uint32_t waiting = block->barriers[id].waiting, whole = 0;
+    FOR_LANES (i, waiting)
+        whole |= block->warps[i].live == ALL_LANES ? LANE(i) : 0;
+    if (whole)
+        knowledge_learn_one(&meeting->learned, up_to_now(block, whole, ALL_LANES));
     FOR_LANES (i, waiting)
         take_away(meeting, &block->warps[i], block->warps[i].live);
     knowledge_drop(meeting->learned);

@@ -30,13 +30,16 @@ INLINE _Atomic uint32_t *signal_word(const struct gpusim_backing *backing, uint6
     return &cell_of(backing, base, address)->signals[address % CELL_BYTES / WORD_BYTES];
 }
 
+/* A cached read is not coherent: it sees only what was written before its kernel began. */
+enum touch_kind { TOUCH_READ, TOUCH_CACHED_READ, TOUCH_WRITE, TOUCH_UPDATE };
+
 /* An access by some lanes of one warp, which have all learned the same. */
 struct touch {
     struct actor *actor;
     const struct knowledge *learned;
     struct event event;
     uint32_t site; /* a text in the ledger */
-    bool writes;
+    enum touch_kind kind;
     bool multicast;
     bool shared; /* for reports only */
     enum scope scope;

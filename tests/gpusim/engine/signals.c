@@ -45,7 +45,7 @@ static uint32_t site_of(const struct access *a)
     return origin->site - 1;
 }
 
-static void check_races(const struct access *a, bool writes)
+static void check_races(const struct access *a, enum touch_kind kind)
 {
     const struct warp *warp = a->warp;
     struct launch_order *launch = warp->launch->order;
@@ -57,7 +57,7 @@ static void check_races(const struct access *a, bool writes)
         .event = {launch->actor.task, warp->block->order->id, warp->index,
                   warp->block->order->time},
         .site = site_of(a),
-        .writes = writes,
+        .kind = kind,
         .multicast = a->region->multicast,
         .shared = a->region->space == SPACE_SHARED,
         .scope = form->scope,
@@ -106,7 +106,7 @@ static void observe(const struct access *a, lanes_t lanes, const struct signal *
     if (!distance)
         return;
     struct hearsay hearsay = hearsay_of(signal, distance);
-    if (signal->task == actor->task && !hearsay.facts && !hearsay.writer.time)
+    if (!hearsay.facts && !hearsay.writer.time)
         return;
     if (!a->in->memory.acquires) {
         add_pending(warp->order, lanes, &hearsay);
@@ -205,7 +205,7 @@ void order_load(const struct access *a, uint8_t *bytes)
     else if (poll)
         load_vectors(a);
     if (is_tracked(a))
-        check_races(a, false);
+        check_races(a, a->in->memory.noncoherent ? TOUCH_CACHED_READ : TOUCH_READ);
 }
 
 /* A signal for the first of `lanes`, and for all of them that release the same. */
@@ -292,7 +292,7 @@ void order_store(const struct access *a, const uint8_t *bytes)
     end_polling(a);
     if (!is_tracked(a))
         return;
-    check_races(a, true);
+    check_races(a, TOUCH_WRITE);
     if (a->in->memory.scope && is_scalar_word(a))
         store_words(a, bytes);
     else if (a->in->memory.scope)
@@ -313,7 +313,7 @@ static void extend_release(const struct access *a, struct signal *signal,
         hearsay.distance = SCOPE_NONE;
         if (previous->scope < scope)
             break;
-        if (!released->facts && !hearsay.writer.time && previous->task == signal->task) {
+        if (!released->facts && !hearsay.writer.time) {
             released->facts = hearsay.facts;
         } else if (released->facts == last_own && memcmp(&hearsay, &last, sizeof last) == 0) {
             released->facts = released[-1].facts;
@@ -378,5 +378,5 @@ void order_updated(const struct access *a, bool changed)
     if (a->in->outputs)
         counts_read(a, repeating);
     if (is_tracked(a))
-        check_races(a, true);
+        check_races(a, TOUCH_UPDATE);
 }

@@ -75,7 +75,7 @@ static struct touch touch_of(struct engine_task *task, const struct gpusim_regio
     return (struct touch){.actor = &task->actor,
                           .learned = task->learned,
                           .event = {.task = task->actor.task, .time = task->time},
-                          .writes = writes,
+                          .kind = writes ? TOUCH_WRITE : TOUCH_READ,
                           .multicast = region->multicast,
                           .size = CELL_BYTES,
                           .element_size = 1,

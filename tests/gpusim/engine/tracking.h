@@ -21,7 +21,7 @@ struct snapshot {
     struct knowledge *learned;
 };
 
-/* Read by a relaxed load, and waiting for an acquire fence or the end of the kernel. */
+/* Read by a relaxed load, and waiting for an acquire fence. */
 struct pending {
     lanes_t lanes;
     struct hearsay hearsay;

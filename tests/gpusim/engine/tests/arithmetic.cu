@@ -164,22 +164,28 @@ static const Inputs integers =
     SAME(T, inputs, function##_rd(a));     \
     SAME(T, inputs, function##_ru(a))
 
+#define ALL_INTEGERS(T, prefix)                \
+    SAME(T, all_halves, prefix##char_rz(a));   \
+    SAME(T, all_halves, prefix##uchar_rz(a));  \
+    SAME(T, all_halves, prefix##short_rz(a));  \
+    SAME(T, all_halves, prefix##ushort_rz(a)); \
+    SAME(T, all_halves, prefix##int_rz(a));    \
+    SAME(T, all_halves, prefix##uint_rz(a));   \
+    SAME(T, all_halves, prefix##ll_rz(a));     \
+    SAME(T, all_halves, prefix##ull_rz(a))
+
 static void check_conversions()
 {
     SAME(__half, all_halves, __half2float(a));
     SAME(__nv_bfloat16, all_halves, __bfloat162float(a));
-    SAME(__half, all_halves, __half2int_rz(a));
-    SAME(__half, all_halves, __half2short_rz(a));
-    SAME(__half, all_halves, __half2ushort_rz(a));
-    SAME(__half, all_halves, __half2char_rz(a));
-    SAME(__half, all_halves, __half2ll_rz(a));
-    SAME(__half, all_halves, __half2ull_rz(a));
-    SAME(__nv_bfloat16, all_halves, __bfloat162int_rz(a));
-    SAME(__nv_bfloat16, all_halves, __bfloat162uint_rz(a));
-    SAME(__nv_bfloat16, all_halves, __bfloat162ll_rz(a));
+    SAME(__half, all_halves, __nv_bfloat16(a));
+    SAME(__nv_bfloat16, all_halves, __half(a));
+    ALL_INTEGERS(__half, __half2);
+    ALL_INTEGERS(__nv_bfloat16, __bfloat162);
     ALL_ROUNDINGS(short, all_halves, __short2half);
     ALL_ROUNDINGS(unsigned short, all_halves, __ushort2half);
     SAME(short, all_halves, __short2bfloat16_rn(a));
+    SAME(unsigned short, all_halves, __ushort2bfloat16_rn(a));
     SAME(int, integers, __int2half_rn(a));
     SAME(int, integers, __int2bfloat16_rn(a));
     SAME(u64, integers, __ull2half_rn(a));
@@ -197,6 +203,8 @@ template <__nv_fp8_interpretation_t FORMAT> void check_fp8()
     SAME(uint16_t, all_halves, __nv_cvt_fp8x2_to_halfraw2(a, FORMAT));
     SAME(__half2_raw, all_halves, __nv_cvt_halfraw2_to_fp8x2(a, __NV_SATFINITE, FORMAT));
     SAME(__nv_bfloat16_raw, all_halves, __nv_cvt_bfloat16raw_to_fp8(a, __NV_SATFINITE, FORMAT));
+    SAME(__half_raw, all_halves, __nv_cvt_halfraw_to_fp8(a, __NV_NOSAT, FORMAT));
+    SAME(__nv_bfloat16_raw, all_halves, __nv_cvt_bfloat16raw_to_fp8(a, __NV_NOSAT, FORMAT));
     SAME(float, floats, __nv_cvt_float2_to_fp8x2(make_float2(a, b), __NV_SATFINITE, FORMAT));
     SAME(float, floats, __nv_cvt_float_to_fp8(a, __NV_NOSAT, FORMAT));
 }
@@ -229,6 +237,7 @@ template <typename Half, typename Pair> void check_halves()
     SAME(Half, half_triples, __hlt(a, b) + 2 * __hgeu(a, c) + 4 * __heq(b, c));
     SAME(Half, all_halves, __hneg(a));
     SAME(Half, all_halves, __habs(a));
+    SAME(Half, all_halves, __hisnan(a) + 2 * __hisinf(a));
     SAME(Pair, half_triples, __hadd2(a, b));
     SAME(Pair, half_triples, __hmul2(a, b));
     SAME(Pair, half_triples, __hmax2(a, b));

@@ -129,6 +129,12 @@ Test(litmus, morally_strong_accesses)
             RELAXED_GET "ld.relaxed.sys.u32 %r0, [%gpu1+256];")},
         {"atomics of gpu scope", WAW, TWO_GPUS("red.add.u32 [%gpu1+256], 1;" RELAXED_SET,
             RELAXED_GET "red.add.u32 [%gpu1+256], 1;")},
+        {"a strong write hides no other", RAW, TWO_GPUS("st.relaxed.sys.u32 [%gpu1+256], 1; fence.sc.sys;" RELAXED_SET,
+            RELAXED_GET "st.relaxed.sys.u32 [%gpu1+256], 2;" READ)},
+        {"nor a strong read", WAR, TWO_GPUS("ld.relaxed.sys.u32 %r0, [%gpu1+256];" RELAXED_SET,
+            RELAXED_GET "st.relaxed.sys.u32 [%gpu1+256], 2;" WRITE)},
+        {"an update follows what it reads", CLEAN, TWO_GPUS("red.sys.add.u32 [%gpu1+256], 1;" RELAXED_SET,
+            RELAXED_GET "atom.sys.add.u32 %r0, [%gpu1+256], 1;" WRITE)},
         {"atomics of system scope", CLEAN, TWO_GPUS("red.sys.add.u32 [%gpu1+256], 1;", "red.sys.add.u32 [%gpu1+256], 1;")});
 }
 
@@ -171,6 +177,12 @@ Test(litmus, barriers)
         {"none between lanes", RAW, ONE_BLOCK(32, OWN_SLOT WRITE_SLOT NEXT_SLOT READ_SLOT)},
         {"a lane follows itself", CLEAN, ONE_BLOCK(64, OWN_SLOT WRITE_SLOT READ_SLOT WRITE_SLOT)},
         {"all write one word", WAW, ONE_BLOCK(2, WRITE)},
+        {"all read, the first writes", WAR, ONE_BLOCK(32, READ THREAD(0, WRITE))},
+        {"all read, the last writes", "thread 31 and others of its warp", ONE_BLOCK(32, READ THREAD(31, READ WRITE))},
+        {"all read, the last releases", WAR, {.parties = {{{READ THREAD(31, RELEASE)}, 0, 32}, {{ACQUIRE WRITE}, 1}}}},
+        {"two read and meet", CLEAN, ONE_BLOCK(32, ONLY("setp.lt.u32 %p2, %t, 2", READ "bar.warp.sync 3;") THREAD(1, WRITE))},
+        {"a thread that has exited", RAW, ONE_BLOCK(32, THREAD(5, WRITE "exit;") "barrier.sync 0;" READ)},
+        {"after an earlier barrier", CLEAN, ONE_BLOCK(40, THREAD(5, WRITE) BAR THREAD(5, "exit;") "barrier.sync 0;" READ)},
         {"shared memory", "in shared memory", ONE_BLOCK(32, OWN_WORD NEXT_WORD)},
         {"bar.warp.sync", CLEAN, ONE_BLOCK(32, OWN_WORD "bar.warp.sync -1;" NEXT_WORD)},
         {"shfl orders no memory", RAW, ONE_BLOCK(32, OWN_WORD "shfl.sync.idx.b32 %r3, %t, 0, 31, -1;" NEXT_WORD)},
@@ -212,11 +224,34 @@ Test(litmus, kernel_boundaries)
     JUDGE(
         {"one stream", CLEAN, {.parties = {{{BLOCK(1, WRITE), READ}, .blocks = 2}}}},
         {"two streams", RAW, TWO_KERNELS(WRITE RELAXED_SET, RELAXED_GET READ)},
-        {"a start releases", CLEAN, {.parties = {{{WRITE, RELAXED_SET}, 0}, {{ACQUIRE READ}, 1}}}},
-        {"an end acquires", CLEAN, {.parties = {{{WRITE RELEASE}, 0}, {{RELAXED_GET, READ}, 1}}}},
-        {"only what was released", RAW, {.parties = {{{WRITE RELAXED_SET}, 0}, {{RELAXED_GET, READ}, 1}}}},
+        {"a start is no release", RAW, {.parties = {{{WRITE, RELAXED_SET}, 0}, {{ACQUIRE READ}, 1}}}},
+        {"an end is no acquire", RAW, {.parties = {{{WRITE RELEASE}, 0}, {{RELAXED_GET, READ}, 1}}}},
+        {"both carry order", CLEAN, {.parties = {{{WRITE, RELEASE}, 0}, {{ACQUIRE, READ}, 1}}}},
         {"through a third", CLEAN, {.parties = {{{WRITE RELEASE}, 0},
-            {{RELAXED_GET, "st.relaxed.sys.u32 [%gpu2], 1;"}, 1}, {{WAIT("ld.acquire.sys", SECOND_FLAG, 1) READ}, 2}}}});
+            {{ACQUIRE, "st.release.sys.u32 [%gpu2], 1;"}, 1}, {{WAIT("ld.acquire.sys", SECOND_FLAG, 1) READ}, 2}}}});
+}
+
+#define CACHED_READ "ld.global.nc.u32 %r0, [" DATA "];"
+#define NOT_COHERENT "The load is not coherent"
+
+Test(litmus, loads_that_are_not_coherent)
+{
+    JUDGE(
+        {"after an acquire", NOT_COHERENT, TWO_GPUS(WRITE RELEASE, ACQUIRE CACHED_READ)},
+        {"after the thread's own write", NOT_COHERENT, ONE_BLOCK(1, WRITE CACHED_READ)},
+        {"ldu", NOT_COHERENT, ONE_BLOCK(1, WRITE "ldu.global.u32 %r0, [" DATA "];")},
+        {"before it", CLEAN, ONE_BLOCK(1, CACHED_READ WRITE)},
+        {"in the next kernel", CLEAN, {.parties = {{{WRITE RELEASE}, 0}, {{ACQUIRE, CACHED_READ}, 1}}}});
+}
+
+/* The specification orders these, by observation and by the order of fence.sc. The checker follows
+ * neither, and docs/races.md says so. */
+Test(litmus, false_alarms)
+{
+    JUDGE(
+        {"a weak access to a flag that was seen", WAW, TWO_GPUS(RELEASE, ACQUIRE SET("st"))},
+        {"fence.sc and a flag in different threads", RAW, TWO_TEAMS(THREAD(0, WRITE "fence.sc.sys;") BAR THREAD(1, RELAXED_SET),
+            THREAD(0, RELAXED_GET "fence.sc.sys;" READ))});
 }
 /* clang-format on */
 
@@ -235,18 +270,38 @@ static void write_and_post(struct engine_task *task)
     *rig_word(RIG_ADDRESS(1)) = 1;
 }
 
+static void read_and_complete(struct engine_task *task)
+{
+    await_and_read(task);
+    engine_task_releases(task, RIG_ADDRESS(1), 4, 1);
+    *rig_word(RIG_ADDRESS(1)) = 1;
+}
+
+static void await_and_write(struct engine_task *task)
+{
+    await_and_read(task);
+    write_and_post(task);
+}
+
 /* clang-format off */
+#define POST(store) store ".u32 [%host], 1;"
 #define WITH_PROXY(proxy, body) {.parties = {{{body}, .gpu = 1}, {.stand_in = (proxy), .gpu = 1}}}
 
 Test(litmus, towards_a_proxy)
 {
     JUDGE(
-        {"posting", CLEAN, WITH_PROXY(await_and_read, WRITE "st.release.sys.u32 [%host], 1;")},
-        {"no release", RAW, WITH_PROXY(await_and_read, WRITE "st.relaxed.sys.u32 [%host], 1;")},
-        {"gpu fence", RAW, WITH_PROXY(await_and_read, WRITE "membar.gl; st.relaxed.sys.u32 [%host], 1;")},
+        {"posting", CLEAN, WITH_PROXY(await_and_read, WRITE POST("st.release.sys"))},
+        {"no release", RAW, WITH_PROXY(await_and_read, WRITE POST("st.relaxed.sys"))},
+        {"gpu fence", RAW, WITH_PROXY(await_and_read, WRITE "membar.gl;" POST("st.relaxed.sys"))},
         {"receiving", CLEAN, WITH_PROXY(write_and_post, ACQUIRE READ)},
         {"no acquire", "write by a stand-in", WITH_PROXY(write_and_post, RELAXED_GET READ)},
-        {"gpu acquire", RACE, WITH_PROXY(write_and_post, GET("ld.acquire.gpu") READ)});
+        {"gpu acquire", RACE, WITH_PROXY(write_and_post, GET("ld.acquire.gpu") READ)},
+        {"posting from a later kernel", RAW,
+            {.parties = {{{WRITE, POST("st.relaxed.sys")}, .gpu = 1}, {.stand_in = await_and_read, .gpu = 1}}}},
+        {"reusing what was sent", CLEAN, WITH_PROXY(read_and_complete, WRITE POST("st.release.sys") ACQUIRE WRITE)},
+        {"no acquire before reuse", WAR, WITH_PROXY(read_and_complete, WRITE POST("st.release.sys") RELAXED_GET WRITE)},
+        {"giving a credit", CLEAN, WITH_PROXY(await_and_write, READ POST("st.release.sys"))},
+        {"no release before a credit", WAR, WITH_PROXY(await_and_write, READ POST("st.relaxed.sys"))});
 }
 
 Test(litmus, report_names_both_accesses)
