@@ -1,3 +1,3 @@
-TESTS += tests/abi/test_header.py tests/abi/test_library.py
-EXTRA_DIST += tests/buildtree.py tests/abi/exports.txt tests/abi/header_facts.py \
-	tests/abi/test_header.py tests/abi/test_library.py
+abi_tests = tests/abi/test_header.py tests/abi/test_library.py tests/abi/test_loader.py
+TESTS += $(abi_tests)
+EXTRA_DIST += $(abi_tests) tests/buildtree.py tests/abi/exports.txt tests/abi/header_facts.py
