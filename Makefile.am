@@ -18,6 +18,9 @@ CLEANFILES =
 EXTRA_DIST =
 TESTS =
 
+# No test should depend on the ~/.nccl.conf of whoever runs it.
+AM_TESTS_ENVIRONMENT = NCCL_CONF_FILE=/dev/null; export NCCL_CONF_FILE;
+
 include src/local.mk
 include perf/local.mk
 include scripts/local.mk

@@ -32,6 +32,11 @@ libcore_la_SOURCES = \
 	src/topo/cpu.c src/topo/cpu.h src/cuda/allocator.h \
 	src/base/layout.h src/base/log.c src/base/log.h src/base/portable.h src/base/settings.c \
 	src/base/settings.h src/base/status.c src/base/status.h
+libcore_la_SOURCES += \
+	src/api/params.c src/base/settings/audit.c src/base/settings/audit.h \
+	src/base/settings/sources.c src/base/settings/sources.h src/base/settings/table.c \
+	src/base/settings/table.h src/base/settings/value.c src/base/settings/value.h \
+	src/base/span.c src/base/span.h
 
 if HAVE_CUDA
 libcore_la_SOURCES += \

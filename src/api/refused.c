@@ -96,19 +96,6 @@ REFUSE(ncclSignal, int peer, int sigIdx, int ctx, unsigned int flags, ncclComm_t
 REFUSE(ncclWaitSignal, int nDesc, ncclWaitSignalDesc_t *signalDescs, ncclComm_t comm,
        cudaStream_t stream)
 REFUSE(ncclSetEncryption, const ncclEncryptionConfig_t *config)
-REFUSE(ncclParamGetParameter, const char *key, const char **value, int *valueLen)
-REFUSE(ncclParamGetAllParameterKeys, const char ***table, int *tableLen)
-REFUSE(ncclParamBind, ncclParamHandle_t *out, const char *key)
-REFUSE(ncclParamGet, ncclParamHandle_t h, void *out, int maxLen, int *len)
-REFUSE(ncclParamGetStr, ncclParamHandle_t h, const char **out)
-REFUSE(ncclParamGetI8, ncclParamHandle_t h, int8_t *out)
-REFUSE(ncclParamGetI16, ncclParamHandle_t h, int16_t *out)
-REFUSE(ncclParamGetI32, ncclParamHandle_t h, int32_t *out)
-REFUSE(ncclParamGetI64, ncclParamHandle_t h, int64_t *out)
-REFUSE(ncclParamGetU8, ncclParamHandle_t h, uint8_t *out)
-REFUSE(ncclParamGetU16, ncclParamHandle_t h, uint16_t *out)
-REFUSE(ncclParamGetU32, ncclParamHandle_t h, uint32_t *out)
-REFUSE(ncclParamGetU64, ncclParamHandle_t h, uint64_t *out)
 REFUSE(ncclCommQueryProperties, ncclComm_t comm, ncclCommProperties_t *props)
 REFUSE(ncclDevCommCreate, ncclComm_t comm, const ncclDevCommRequirements_t *reqs,
        ncclDevComm_t *outDevComm)
@@ -144,7 +131,6 @@ REFUSE_WITH(ncclTeam_t, NO_TEAM, ncclTeamCftMultimem, ncclComm_t comm)
 REFUSE_WITH(int, -1, ncclTeamRankToWorld, ncclComm_t comm, ncclTeam_t team, int rank)
 REFUSE_WITH(int, -1, ncclTeamRankToLsa, ncclComm_t comm, ncclTeam_t team, int rank)
 REFUSE_WITH(int, -1, ncclLLA2ACalcSlots, int maxElts, int maxEltSize)
-REFUSE_WITH(void, , ncclParamDumpAll, void)
 
 /* It still closes its group, or the thread's later calls would never run. */
 ENTRY(ncclResult_t, ncclGroupSimulateEnd, ncclSimInfo_t *simInfo)

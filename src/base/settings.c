@@ -1,209 +1,177 @@
 #include "src/base/settings.h"
 
 #include "src/base/log.h"
+#include "src/base/settings/audit.h"
+#include "src/base/settings/value.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-enum kind { KIND_TEXT, KIND_WORD, KIND_NUMBER, KIND_SWITCH };
-
-struct description {
-    const char *name;
-    enum kind kind;
-    int64_t fallback;
-    int64_t least, most;
-    const char *const *words;
-    bool must_agree;
-};
-
-#define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
-
-enum debug { DEBUG_NONE, DEBUG_VERSION, DEBUG_WARN, DEBUG_INFO, DEBUG_ABORT, DEBUG_TRACE };
-
-static const struct description table[SETTING_COUNT] = {
-    [SETTING_DEBUG] = {"NCCL_DEBUG", KIND_WORD,
-                       WORDS("NONE", "VERSION", "WARN", "INFO", "ABORT", "TRACE")},
-    [SETTING_SOCKET_IFNAME] = {"NCCL_SOCKET_IFNAME", KIND_TEXT},
-    [SETTING_NVLS_ENABLE] = {"NCCL_NVLS_ENABLE", KIND_SWITCH, .fallback = 2, .most = 2},
-    [SETTING_CUMEM_ENABLE] = {"NCCL_CUMEM_ENABLE", KIND_SWITCH, .fallback = 1, .least = -2,
-                              .most = 1},
-    [SETTING_MULTI_RANK_GPU_ENABLE] = {"NCCL_MULTI_RANK_GPU_ENABLE", KIND_SWITCH, .most = 1},
-    [SETTING_MIN_CTAS] = {"NCCL_MIN_CTAS", KIND_NUMBER, .least = 1, .most = INT32_MAX},
-    [SETTING_MAX_CTAS] = {"NCCL_MAX_CTAS", KIND_NUMBER, .least = 1, .most = INT32_MAX},
-    [SETTING_ALLREDUCE_ALGO] = {"NCCL_TUTTI_ALLREDUCE_ALGO", KIND_WORD,
-                                WORDS("auto", "oneshot-flag", "oneshot", "twoshot-flag", "twoshot",
-                                      "multicast"),
-                                .must_agree = true},
-    [SETTING_ALLTOALL_ALGO] = {"NCCL_TUTTI_ALLTOALL_ALGO", KIND_WORD,
-                               WORDS("auto", "direct-flag", "direct"), .must_agree = true},
-    [SETTING_COMM_BLOCKING] = {"NCCL_COMM_BLOCKING", KIND_SWITCH, .fallback = -1, .most = 1},
-    [SETTING_REPRODUCIBLE] = {"NCCL_TUTTI_REPRODUCIBLE", KIND_SWITCH, .most = 1, .must_agree = true},
-    [SETTING_ALLGATHER_ALGO] = {"NCCL_TUTTI_ALLGATHER_ALGO", KIND_WORD,
-        WORDS("auto", "direct-flag", "direct"), .must_agree = true},
-    [SETTING_REDUCESCATTER_ALGO] = {"NCCL_TUTTI_REDUCESCATTER_ALGO", KIND_WORD,
-        WORDS("auto", "direct-flag", "direct"), .must_agree = true},
-    [SETTING_GATHER_ALGO] = {"NCCL_TUTTI_GATHER_ALGO", KIND_WORD,
-        WORDS("auto", "direct-flag", "direct"), .must_agree = true},
-    [SETTING_SCATTER_ALGO] = {"NCCL_TUTTI_SCATTER_ALGO", KIND_WORD,
-        WORDS("auto", "direct-flag", "direct"), .must_agree = true},
-    [SETTING_BROADCAST_ALGO] = {"NCCL_TUTTI_BROADCAST_ALGO", KIND_WORD,
-        WORDS("auto", "direct-flag", "direct", "twoshot"), .must_agree = true},
-    [SETTING_REDUCE_ALGO] = {"NCCL_TUTTI_REDUCE_ALGO", KIND_WORD,
-        WORDS("auto", "direct-flag", "direct", "twoshot"), .must_agree = true},
-    [SETTING_CHUNK_SIZE] = {"NCCL_TUTTI_CHUNK_SIZE", KIND_NUMBER, .fallback = 128 << 10,
-                            .least = 1 << 10, .most = 16 << 20, .must_agree = true},
-    [SETTING_INIT_TIMEOUT] = {"NCCL_TUTTI_INIT_TIMEOUT", KIND_NUMBER, .fallback = 1800,
-                              .most = 1000000},
+/* One setting as it stands. */
+struct reading {
+    int64_t value; /* the default if there is a complaint */
+    struct phrase shown;
+    struct origin origin;
+    bool is_set;
+    char complaint[FAILURE_BYTES];
 };
 
 const char *setting_name(enum setting setting)
 {
-    return table[setting].name;
+    return setting_table[setting].name;
+}
+
+bool setting_is_text(enum setting setting)
+{
+    return setting_table[setting].kind == KIND_TEXT;
 }
 
 const char *setting_word(enum setting setting, int64_t value)
 {
-    const char *const *word = table[setting].words;
+    const char *const *word = setting_table[setting].words;
     while (word && *word && value-- > 0)
         word++;
     return word ? *word : NULL;
 }
 
-static bool is_padding(char c)
+static struct reading read_given(const struct sources *sources, enum setting setting)
 {
-    return isspace((unsigned char)c) || c == '"' || c == '\'';
-}
-
-enum status setting_read_text(enum setting setting, char text[SETTING_TEXT_BYTES])
-{
-    const char *start = getenv(table[setting].name);
-    if (!start)
-        start = "";
-    while (is_padding(*start))
-        start++;
-    size_t length = strlen(start);
-    while (length > 0 && is_padding(start[length - 1]))
-        length--;
-    if (length >= SETTING_TEXT_BYTES)
-        return fail(STATUS_ARGUMENT, "%s is too long. The limit is %d characters.",
-                    table[setting].name, SETTING_TEXT_BYTES - 1);
-    memcpy(text, start, length);
-    text[length] = '\0';
-    return STATUS_OK;
-}
-
-static int find_word(const char *const *words, const char *text)
-{
-    for (int i = 0; words[i]; i++)
-        if (strcasecmp(words[i], text) == 0)
-            return i;
-    return -1;
-}
-
-static enum status parse_word(const struct description *row, const char *text, int64_t *value)
-{
-    int place = find_word(row->words, text);
-    if (place >= 0) {
-        *value = place;
-        return STATUS_OK;
+    const struct description *row = &setting_table[setting];
+    struct assignment given = sources_find(sources, row->name);
+    struct reading reading = {.origin = assignment_origin(&given), .is_set = given.value.length};
+    if (!value_parse(row, given.value, &reading.value)) {
+        reading.value = row->fallback;
+        text_append(reading.complaint, FAILURE_BYTES, "%s%s is \"%.*s\". Use %s.", row->name,
+                    reading.origin.text, SPAN_SHOWN(given.value), value_choices(row).text);
+    } else if (row->kind == KIND_TEXT && reading.is_set) {
+        memcpy(reading.shown.text, given.value.start, given.value.length);
+    } else {
+        reading.shown = value_show(row, reading.value);
     }
-    char choices[SETTING_TEXT_BYTES] = "";
-    for (size_t i = 0, used = 0; row->words[i]; i++)
-        used +=
-            snprintf(choices + used, sizeof choices - used, "%s%s", i ? ", " : "", row->words[i]);
-    return fail(STATUS_ARGUMENT, "%s is \"%s\". Use one of: %s.", row->name, text, choices);
+    return reading;
 }
 
-/* The power of two that a suffix such as "K", "MB" or "GiB" stands for, or -1. */
-static int suffix_shift(const char *suffix)
+/* Inference engines ask NCCL for sums that do not depend on batch size by leaving it only trees. */
+static struct reading read_from(const struct sources *sources, enum setting setting)
 {
-    static const char units[] = "KMG";
-    static const char *const endings[] = {"", "B", "iB", NULL};
-    suffix += strspn(suffix, " ");
-    if (!*suffix)
-        return 0;
-    const char *unit = strchr(units, toupper((unsigned char)*suffix));
-    return unit && find_word(endings, suffix + 1) >= 0 ? 10 * (int)(unit - units + 1) : -1;
+    struct reading reading = read_given(sources, setting);
+    if (setting == SETTING_REPRODUCIBLE && !*reading.complaint &&
+        list_for(read_given(sources, SETTING_ALGO).value, FUNCTION_ALLREDUCE) == ALGO_TREE)
+        return (struct reading){1, {"1"}, {" (through NCCL_ALGO)"}, .is_set = true};
+    return reading;
 }
 
-static enum status parse_number(const struct description *row, const char *text, int64_t *value)
+static enum status verdict(const struct reading *reading)
 {
-    static const char *const switches[] = {"off", "on", "false", "true", "no", "yes", NULL};
-    int place = row->kind == KIND_SWITCH ? find_word(switches, text) : -1;
-    if (place >= 0) {
-        *value = place % 2;
-        return STATUS_OK;
-    }
+    return *reading->complaint ? fail(STATUS_ARGUMENT, "%s", reading->complaint) : STATUS_OK;
+}
 
-    char *suffix;
-    errno = 0;
-    int64_t number = strtoll(text, &suffix, 0);
-    int shift = errno || suffix == text ? -1 : suffix_shift(suffix);
-    if (shift < 0 || __builtin_mul_overflow(number, INT64_C(1) << shift, &number) ||
-        number < row->least || number > row->most)
-        return fail(STATUS_ARGUMENT, "%s is \"%s\". Use a number from %" PRId64 " to %" PRId64 ".",
-                    row->name, text, row->least, row->most);
-    *value = number;
-    return STATUS_OK;
+static enum status read_one(enum setting setting, struct reading *reading)
+{
+    struct sources sources;
+    sources_load(MACHINE_CONF_FILE, &sources);
+    *reading = read_from(&sources, setting);
+    sources_free(&sources);
+    return verdict(reading);
 }
 
 enum status setting_read(enum setting setting, int64_t *value)
 {
-    const struct description *row = &table[setting];
-    char text[SETTING_TEXT_BYTES];
-    TRY(setting_read_text(setting, text));
-    if (!*text || row->kind == KIND_TEXT) {
-        *value = row->fallback;
-        return STATUS_OK;
+    struct reading reading;
+    TRY(read_one(setting, &reading));
+    *value = reading.value;
+    return STATUS_OK;
+}
+
+enum status setting_read_text(enum setting setting, char text[SETTING_TEXT_BYTES])
+{
+    struct reading reading;
+    TRY(read_one(setting, &reading));
+    memcpy(text, reading.shown.text, SETTING_TEXT_BYTES);
+    return STATUS_OK;
+}
+
+static enum status read_all(const struct sources *sources, struct settings *settings)
+{
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        struct reading reading = read_from(sources, setting);
+        if (!setting_table[setting].for_log)
+            TRY(verdict(&reading));
+        settings->values[setting] = reading.value;
     }
-    return row->kind == KIND_WORD ? parse_word(row, text, value) : parse_number(row, text, value);
+    return STATUS_OK;
 }
 
 enum status settings_read(struct settings *settings)
 {
+    struct sources sources;
     *settings = (struct settings){0};
-    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
-        if (setting != SETTING_DEBUG)
-            TRY(setting_read(setting, &settings->values[setting]));
-    return STATUS_OK;
+    sources_load(MACHINE_CONF_FILE, &sources);
+    enum status status = read_all(&sources, settings);
+    sources_free(&sources);
+    return status;
+}
+
+static unsigned levels_for(enum debug debug, int64_t subsystems)
+{
+    const int64_t calls = SUBSYSTEM_COLL | SUBSYSTEM_CALL | SUBSYSTEM_TUNING;
+    if (subsystems < 0)
+        subsystems = SUBSYSTEM_INIT | SUBSYSTEM_ENV | (debug == DEBUG_TRACE ? calls : 0);
+    if (debug < DEBUG_INFO)
+        subsystems = 0;
+    return 1U << LOG_WARNING | (debug >= DEBUG_VERSION) << LOG_VERSION |
+           (debug >= DEBUG_WARN) << LOG_ERROR | !!(subsystems & SUBSYSTEM_ENV) << LOG_SETTING |
+           !!(subsystems & SUBSYSTEM_INIT) << LOG_INFO | !!(subsystems & calls) << LOG_TRACE;
 }
 
 void settings_apply_debug(void)
 {
-    static const enum log_level levels[] = {
-        [DEBUG_NONE] = LOG_WARNING, [DEBUG_VERSION] = LOG_WARNING, [DEBUG_WARN] = LOG_ERROR,
-        [DEBUG_INFO] = LOG_INFO,    [DEBUG_ABORT] = LOG_INFO,      [DEBUG_TRACE] = LOG_TRACE,
-    };
-    int64_t debug;
-    if (setting_read(SETTING_DEBUG, &debug) == STATUS_OK)
-        log_set_level(levels[debug]);
-    else
-        log_line(LOG_WARNING, "%s", failure_text());
-}
+    struct sources sources;
+    sources_load(MACHINE_CONF_FILE, &sources);
+    enum debug debug = read_from(&sources, SETTING_DEBUG).value;
+    log_set_levels(levels_for(debug, read_from(&sources, SETTING_DEBUG_SUBSYS).value));
+    log_set_file(debug >= DEBUG_WARN ? read_from(&sources, SETTING_DEBUG_FILE).shown.text : "");
 
-static const char *show(enum setting setting, int64_t value, char buffer[24])
-{
-    const char *word = setting_word(setting, value);
-    snprintf(buffer, 24, "%" PRId64, value);
-    return word ? word : buffer;
+    log_once(LOG_VERSION, "This is Tutti %s, in place of NCCL.", PACKAGE_VERSION);
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        struct reading reading = read_from(&sources, setting);
+        if (setting_table[setting].for_log && *reading.complaint)
+            log_once(LOG_WARNING, "%s", reading.complaint);
+    }
+    sources_audit(&sources);
+    sources_free(&sources);
 }
 
 enum status settings_compare(const struct settings *first, const struct settings *other,
                              int other_rank)
 {
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
-        char here[24], there[24];
-        if (table[setting].must_agree && first->values[setting] != other->values[setting])
+        const struct description *row = &setting_table[setting];
+        if (row->must_agree && first->values[setting] != other->values[setting])
             return fail(STATUS_USAGE,
                         "%s is %s on rank 0 but %s on rank %d. Give all ranks the same value.",
-                        table[setting].name, show(setting, first->values[setting], here),
-                        show(setting, other->values[setting], there), other_rank);
+                        row->name, value_show(row, first->values[setting]).text,
+                        value_show(row, other->values[setting]).text, other_rank);
     }
     return STATUS_OK;
+}
+
+void settings_dump(FILE *stream)
+{
+    struct sources sources;
+    sources_load(MACHINE_CONF_FILE, &sources);
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        const struct description *row = &setting_table[setting];
+        struct reading reading = read_from(&sources, setting);
+        const char *origin = *reading.origin.text ? reading.origin.text
+                             : reading.is_set     ? " (environment)"
+                                                  : " (default)";
+        fprintf(stream, "# %s\n", row->meaning);
+        if (*reading.complaint)
+            fprintf(stream, "# %s\n\n", reading.complaint);
+        else
+            fprintf(stream, "# Use %s.\n%s=%s%s\n\n", value_choices(row).text, row->name,
+                    reading.shown.text, origin);
+    }
+    sources_free(&sources);
+    fflush(stream);
 }

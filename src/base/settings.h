@@ -1,20 +1,36 @@
-/* The environment variables that Tutti obeys. One table in settings.c describes them all. */
+/* The variables that Tutti obeys, from the environment and NCCL's configuration files. One table,
+ * in settings/table.c, describes them all. */
 #ifndef TUTTI_BASE_SETTINGS_H
 #define TUTTI_BASE_SETTINGS_H
 
 #include "src/base/status.h"
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 enum setting {
+    SETTING_CONF_FILE,
     SETTING_DEBUG,
+    SETTING_DEBUG_SUBSYS,
+    SETTING_DEBUG_FILE,
     SETTING_SOCKET_IFNAME,
+    SETTING_SOCKET_FAMILY,
+    SETTING_COMM_ID,
+    SETTING_HOSTID,
+    SETTING_COMM_BLOCKING,
+    SETTING_P2P_DISABLE,
+    SETTING_P2P_LEVEL,
+    SETTING_SHM_DISABLE,
     SETTING_NVLS_ENABLE,
     SETTING_CUMEM_ENABLE,
     SETTING_MULTI_RANK_GPU_ENABLE,
     SETTING_MIN_CTAS,
     SETTING_MAX_CTAS,
-    SETTING_COMM_BLOCKING,
+    SETTING_MIN_NCHANNELS,
+    SETTING_MAX_NCHANNELS,
+    SETTING_ALGO,
+    SETTING_PROTO,
     SETTING_REPRODUCIBLE,
     SETTING_ALLREDUCE_ALGO,
     SETTING_ALLTOALL_ALGO,
@@ -29,27 +45,54 @@ enum setting {
     SETTING_COUNT,
 };
 
-enum { SETTING_TEXT_BYTES = 256 };
+enum { SETTING_TEXT_BYTES = 1024 };
 
-/* A word's value is its place in the setting's list. Where 0 is below a setting's range, it stands
- * for "unset". */
+/* A word's value is its place in the setting's list, and a list's has a bit for each place. A value
+ * below a setting's range stands for "unset". */
 struct settings {
     int64_t values[SETTING_COUNT];
 };
 
+/* Some of the words, by place. */
+enum { FAMILY_ANY, FAMILY_INET, FAMILY_INET6 };
+enum { DISTANCE_LOC, DISTANCE_NVL, DISTANCE_PIX = 4, DISTANCE_PXB, DISTANCE_PHB = 8, DISTANCE_SYS };
+enum { ALGO_TREE = 1 << 0, ALGO_NVLS = 1 << 4, ALGO_NVLS_TREE = 1 << 5 };
+enum { PROTO_LL = 1 << 0, PROTO_LL128 = 1 << 1, PROTO_SIMPLE = 1 << 2 };
+
+/* The collectives for which NCCL_ALGO and NCCL_PROTO hold a list each, in a byte of the value. */
+enum function {
+    FUNCTION_BROADCAST,
+    FUNCTION_REDUCE,
+    FUNCTION_ALLGATHER,
+    FUNCTION_REDUCESCATTER,
+    FUNCTION_ALLREDUCE,
+    FUNCTION_COUNT,
+};
+
+static inline unsigned list_for(int64_t lists, enum function function)
+{
+    return (uint64_t)lists >> 8 * function & 0xff;
+}
+
 /* Settings are read at each use, since programs change their environment after loading us. */
 enum status setting_read(enum setting setting, int64_t *value);
-enum status setting_read_text(enum setting setting, char text[SETTING_TEXT_BYTES]);
 enum status settings_read(struct settings *settings);
 
-/* Sets the log level from NCCL_DEBUG. A bad value is only worth a warning. */
+/* Any setting's value, in its clean spelling. */
+enum status setting_read_text(enum setting setting, char text[SETTING_TEXT_BYTES]);
+
+/* Sets up the log, and then reports what is set, misspelt or ignored: each thing once a process. */
 void settings_apply_debug(void);
 
 /* Fails if another rank differs in a setting that shapes the protocol. */
 enum status settings_compare(const struct settings *first, const struct settings *other,
                              int other_rank);
 
+/* Prints every setting with its value, where that came from, and its meaning. */
+void settings_dump(FILE *stream);
+
 const char *setting_name(enum setting setting);
+bool setting_is_text(enum setting setting);
 
 /* The word for a value, or NULL past the end of the list. */
 const char *setting_word(enum setting setting, int64_t value);

@@ -1,7 +1,5 @@
 #include "src/bootstrap/address.h"
 
-#include "src/base/settings.h"
-
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -49,7 +47,7 @@ bool interface_matches(const char *list, const char *name)
 }
 
 /* Higher is better, and 0 is unusable. */
-static int merit(const struct ifaddrs *interface, const char *wanted)
+static int merit(const struct ifaddrs *interface, const char *wanted, int64_t family)
 {
     const union address *address = (const union address *)interface->ifa_addr;
     const char *name = interface->ifa_name;
@@ -59,6 +57,8 @@ static int merit(const struct ifaddrs *interface, const char *wanted)
         return 0;
 
     bool v4 = address->any.sa_family == AF_INET;
+    if (family == (v4 ? FAMILY_INET6 : FAMILY_INET))
+        return 0;
     if (!v4 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))
         return 1;
     bool stays_on_machine =
@@ -71,13 +71,15 @@ enum status address_choose(union address *address)
 {
     char wanted[SETTING_TEXT_BYTES];
     TRY(setting_read_text(SETTING_SOCKET_IFNAME, wanted));
+    int64_t family;
+    TRY(setting_read(SETTING_SOCKET_FAMILY, &family));
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) != 0)
         return fail(STATUS_SYSTEM, "The network interfaces could not be listed: %m.");
 
     int best = 0;
     for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
-        int score = merit(each, wanted);
+        int score = merit(each, wanted, family);
         if (score > best) {
             best = score;
             *address = (union address){0};
@@ -86,6 +88,12 @@ enum status address_choose(union address *address)
     }
     freeifaddrs(interfaces);
 
+    if (best == 0 && family != FAMILY_ANY)
+        return fail(STATUS_USAGE,
+                    "NCCL_SOCKET_FAMILY is %s, but no interface that is up%s has such an address. "
+                    "`ip address` lists them.",
+                    setting_word(SETTING_SOCKET_FAMILY, family),
+                    *wanted ? " and matches NCCL_SOCKET_IFNAME" : "");
     if (best == 0 && *wanted)
         return fail(STATUS_USAGE,
                     "NCCL_SOCKET_IFNAME is \"%s\", but no interface that is up and has an address "

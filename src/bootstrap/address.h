@@ -2,7 +2,7 @@
 #ifndef TUTTI_BOOTSTRAP_ADDRESS_H
 #define TUTTI_BOOTSTRAP_ADDRESS_H
 
-#include "src/base/status.h"
+#include "src/base/settings.h"
 
 #include <netinet/in.h>
 #include <stdbool.h>
@@ -20,7 +20,7 @@ struct address_text {
 socklen_t address_length(const union address *address);
 struct address_text address_show(const union address *address);
 
-/* The address, with port 0, of the best interface that NCCL_SOCKET_IFNAME allows. */
+/* The address, with port 0, of the best interface that the settings allow. */
 enum status address_choose(union address *address);
 
 /* Whether a list such as "eth,ib", "=eth0" or "^docker" admits an interface. */

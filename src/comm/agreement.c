@@ -1,5 +1,7 @@
 #include "src/comm/agreement.h"
 
+#include "src/base/log.h"
+
 #include <string.h>
 
 static enum status check_alike(const struct profile *profiles, uint32_t ranks)
@@ -33,10 +35,43 @@ static enum status count_on_same_gpu(const struct profile *profiles, uint32_t ra
     return STATUS_OK;
 }
 
+/* Whoever turns a path off has usually seen it hang or corrupt data, so it is never taken anyway.
+ */
+static enum status check_path_allowed(const struct profile *profile, uint32_t rank)
+{
+    const int64_t *values = profile->settings.values;
+    enum setting ban = profile->on_gpu ? SETTING_P2P_DISABLE : SETTING_SHM_DISABLE;
+    if (values[ban] || (profile->on_gpu && values[SETTING_P2P_LEVEL] == DISTANCE_LOC))
+        return fail(STATUS_USAGE,
+                    "%s on rank %u forbids %s, and Tutti has no other path between ranks. Unset "
+                    "it, or use NVIDIA's NCCL.",
+                    setting_name(values[ban] ? ban : SETTING_P2P_LEVEL), rank,
+                    profile->on_gpu ? "access between GPUs" : "shared host memory");
+    /* Only an NVLink switch has multicast, and NVLink meets every limit. */
+    if (profile->on_gpu && !profile->multicast && values[SETTING_P2P_LEVEL] != DISTANCE_SYS)
+        log_once(LOG_WARNING, "NCCL_P2P_LEVEL=%s is not enforced: all GPUs access each other.",
+                 setting_word(SETTING_P2P_LEVEL, values[SETTING_P2P_LEVEL]));
+    return STATUS_OK;
+}
+
+static uint32_t lanes_wanted(const struct settings *settings)
+{
+    return larger(settings->values[SETTING_MIN_CTAS], settings->values[SETTING_MIN_NCHANNELS]);
+}
+
 static uint32_t lanes_allowed(const struct settings *settings)
 {
-    int64_t most = settings->values[SETTING_MAX_CTAS], least = settings->values[SETTING_MIN_CTAS];
-    return smaller(most ? (uint64_t)most : larger(DEFAULT_LANES, least), MAX_LANES);
+    uint64_t blocks = settings->values[SETTING_MAX_CTAS];
+    uint64_t channels = settings->values[SETTING_MAX_NCHANNELS];
+    uint64_t most = blocks && channels ? smaller(blocks, channels) : larger(blocks, channels);
+    return smaller(most ? most : larger(DEFAULT_LANES, lanes_wanted(settings)), MAX_LANES);
+}
+
+static bool multicast_allowed(const struct settings *settings)
+{
+    const int64_t *values = settings->values;
+    return values[SETTING_NVLS_ENABLE] && !values[SETTING_REPRODUCIBLE] &&
+           list_for(values[SETTING_ALGO], FUNCTION_ALLREDUCE) & (ALGO_NVLS | ALGO_NVLS_TREE);
 }
 
 static enum algorithm forced_by(const struct settings *settings, enum setting setting,
@@ -63,13 +98,14 @@ enum status agree(const struct profile *profiles, uint32_t ranks, struct model *
         const struct profile *profile = &profiles[rank];
         uint32_t sharers;
         TRY(count_on_same_gpu(profiles, ranks, rank, &sharers));
+        if (sharers < ranks)
+            TRY(check_path_allowed(profile, rank));
         /* A team that is not running cannot answer its peers, so all must fit on the GPU. */
         lanes = smaller(lanes, larger(profile->resident_teams / sharers, 1));
         lanes = smaller(lanes, lanes_allowed(&profile->settings));
-        min_lanes = larger(min_lanes, profile->settings.values[SETTING_MIN_CTAS]);
+        min_lanes = larger(min_lanes, lanes_wanted(&profile->settings));
         generation = smaller(generation, profile->generation);
-        multicast &=
-            profile->multicast && sharers == 1 && profile->settings.values[SETTING_NVLS_ENABLE];
+        multicast &= profile->multicast && sharers == 1 && multicast_allowed(&profile->settings);
     }
 
     const struct settings *settings = &profiles[0].settings;
@@ -80,7 +116,12 @@ enum status agree(const struct profile *profiles, uint32_t ranks, struct model *
         .forced = {forced_by(settings, SETTING_ALLREDUCE_ALGO, COLLECTIVE_ALLREDUCE),
                    forced_by(settings, SETTING_ALLTOALL_ALGO, COLLECTIVE_ALLTOALL)},
     };
-    model->multicast =
-        multicast && !settings->values[SETTING_REPRODUCIBLE] && model_wants_multicast(model);
+    if (settings->values[SETTING_REPRODUCIBLE] &&
+        model->forced[COLLECTIVE_ALLREDUCE] == ALLREDUCE_MULTICAST)
+        return fail(
+            STATUS_USAGE,
+            "NCCL_TUTTI_ALLREDUCE_ALGO forces multicast, whose sums have no fixed order, but "
+            "NCCL_TUTTI_REPRODUCIBLE or NCCL_ALGO asks for one. Unset one of them.");
+    model->multicast = multicast && model_wants_multicast(model);
     return STATUS_OK;
 }

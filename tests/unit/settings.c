@@ -44,7 +44,7 @@ Test(settings, bad_values_are_named)
     check_refused(SETTING_CHUNK_SIZE, "18014398509481988K", "Use a number");
     check_refused(SETTING_MAX_CTAS, "on", "Use a number");
     check_refused(SETTING_NVLS_ENABLE, "3", "from 0 to 2");
-    check_refused(SETTING_SOCKET_IFNAME, long_text, "too long");
+    check_refused(SETTING_SOCKET_IFNAME, long_text, "at most 1023 bytes");
 }
 
 Test(settings, interface_lists_follow_nccl)

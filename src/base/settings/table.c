@@ -1,0 +1,134 @@
+#include "src/base/settings/table.h"
+
+#define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
+
+#define FORCING(collective, called, ...)                                           \
+    [SETTING_##collective##_ALGO] = {"NCCL_TUTTI_" #collective "_ALGO", KIND_WORD, \
+                                     "Forces the algorithm of " called ".",        \
+                                     WORDS("auto", __VA_ARGS__), .must_agree = true}
+
+/* A list of the first `count` words for each function. */
+#define ALL_LISTS(count) (INT64_C(0x0101010101) * ((1 << (count)) - 1))
+
+/* clang-format off */
+const struct description setting_table[SETTING_COUNT] = {
+    [SETTING_CONF_FILE] = {"NCCL_CONF_FILE", KIND_TEXT,
+        "A file of settings to read in place of ~/.nccl.conf. Only the environment can name it."},
+    [SETTING_DEBUG] = {"NCCL_DEBUG", KIND_WORD,
+        "What to log besides warnings: the version, then errors, then set-up, then every call.",
+        WORDS("NONE", "VERSION", "WARN", "INFO", "ABORT", "TRACE"), .for_log = true},
+    [SETTING_DEBUG_SUBSYS] = {"NCCL_DEBUG_SUBSYS", KIND_LIST,
+        "Picks the lines of INFO and TRACE: INIT for communicators, ENV for settings, and COLL, "
+        "CALL or TUNING for every call.",
+        WORDS("INIT", "COLL", "P2P", "SHM", "NET", "GRAPH", "TUNING", "ENV", "ALLOC", "CALL",
+              "PROXY", "NVLS", "BOOTSTRAP", "REG", "PROFILE", "RAS", "DESTROY", "ALLOC_HOST"),
+        .fallback = -1, .for_log = true},
+    [SETTING_DEBUG_FILE] = {"NCCL_DEBUG_FILE", KIND_TEXT,
+        "From WARN up, the log is appended to this file, not standard error. %h stands for the "
+        "host and %p for the process id.",
+        .for_log = true},
+
+    [SETTING_SOCKET_IFNAME] = {"NCCL_SOCKET_IFNAME", KIND_TEXT,
+        "The interfaces on which ranks may meet, as prefixes between commas. A leading ^ excludes "
+        "them, and then = makes them whole names."},
+    [SETTING_SOCKET_FAMILY] = {"NCCL_SOCKET_FAMILY", KIND_WORD,
+        "Restricts that meeting to IPv4 or IPv6.",
+        WORDS("auto", "AF_INET", "AF_INET6")},
+    [SETTING_COMM_ID] = {"NCCL_COMM_ID", KIND_TEXT,
+        "Has no effect. Ranks cannot meet at a fixed address: make the unique id on one rank and "
+        "send it to the others.",
+        .unmet = true},
+    [SETTING_HOSTID] = {"NCCL_HOSTID", KIND_TEXT,
+        "Has no effect. Ranks are on one machine if they can share memory, whatever its name.",
+        .unmet = true},
+    [SETTING_COMM_BLOCKING] = {"NCCL_COMM_BLOCKING", KIND_SWITCH,
+        "Overrides the blocking field of ncclConfig_t.",
+        .fallback = -1, .most = 1},
+
+    [SETTING_P2P_DISABLE] = {"NCCL_P2P_DISABLE", KIND_SWITCH,
+        "Forbids access between GPUs. Tutti has no other path, so init on several GPUs fails.",
+        .most = 1},
+    [SETTING_P2P_LEVEL] = {"NCCL_P2P_LEVEL", KIND_DISTANCE,
+        "LOC acts as NCCL_P2P_DISABLE=1. Tutti measures no distances, so other limits earn a "
+        "warning unless the GPUs are on an NVLink switch with multicast.",
+        WORDS("LOC", "NVL", "NVB", "C2C", "PIX", "PXB", "P2C", "PXN", "PHB", "SYS"),
+        .fallback = DISTANCE_SYS},
+    [SETTING_SHM_DISABLE] = {"NCCL_SHM_DISABLE", KIND_SWITCH,
+        "Forbids shared host memory. GPU ranks use none, and init of several host ranks fails.",
+        .most = 1},
+    [SETTING_NVLS_ENABLE] = {"NCCL_NVLS_ENABLE", KIND_SWITCH,
+        "0 on any rank turns multicast off. Otherwise it is used where all ranks can set it up.",
+        .fallback = 2, .most = 2},
+    [SETTING_CUMEM_ENABLE] = {"NCCL_CUMEM_ENABLE", KIND_SWITCH,
+        "0 makes ncclMemAlloc return ordinary device memory. Communicators are not affected.",
+        .fallback = 1, .least = -2, .most = 1},
+    [SETTING_MULTI_RANK_GPU_ENABLE] = {"NCCL_MULTI_RANK_GPU_ENABLE", KIND_SWITCH,
+        "Lets ranks of one communicator share a GPU.",
+        .most = 1},
+
+    [SETTING_MIN_CTAS] = {"NCCL_MIN_CTAS", KIND_NUMBER,
+        "The fewest blocks for a call with enough data. Overrides minCTAs of ncclConfig_t.",
+        .least = 1, .most = INT32_MAX},
+    [SETTING_MAX_CTAS] = {"NCCL_MAX_CTAS", KIND_NUMBER,
+        "The most blocks for a call. Overrides maxCTAs of ncclConfig_t.",
+        .least = 1, .most = INT32_MAX},
+    [SETTING_MIN_NCHANNELS] = {"NCCL_MIN_NCHANNELS", KIND_NUMBER,
+        "Another lower bound on blocks. The highest on any rank holds.",
+        .most = INT32_MAX},
+    [SETTING_MAX_NCHANNELS] = {"NCCL_MAX_NCHANNELS", KIND_NUMBER,
+        "Another upper bound on blocks. The lowest on any rank holds, and beats lower bounds.",
+        .least = 1, .most = INT32_MAX},
+    [SETTING_ALGO] = {"NCCL_ALGO", KIND_LISTS,
+        "Leaving all-reduce neither NVLS nor NVLSTree turns multicast off. Leaving it only Tree "
+        "turns NCCL_TUTTI_REPRODUCIBLE on.",
+        WORDS("Tree", "Ring", "CollNetDirect", "CollNetChain", "NVLS", "NVLSTree", "PAT"),
+        .fallback = ALL_LISTS(7), .must_agree = true},
+    [SETTING_PROTO] = {"NCCL_PROTO", KIND_LISTS,
+        "LL or LL128 allows the algorithms that end in -flag, and Simple allows the others.",
+        WORDS("LL", "LL128", "Simple"),
+        .fallback = ALL_LISTS(3), .must_agree = true},
+
+    [SETTING_REPRODUCIBLE] = {"NCCL_TUTTI_REPRODUCIBLE", KIND_SWITCH,
+        "Gives each reduced element the same bits whatever the count, offset, blocks or run. It "
+        "turns multicast off.",
+        .most = 1, .must_agree = true},
+    FORCING(ALLREDUCE, "all-reduce", "oneshot-flag", "oneshot", "twoshot-flag", "twoshot",
+            "multicast"),
+    FORCING(ALLTOALL, "all-to-all", "direct-flag", "direct"),
+    FORCING(ALLGATHER, "all-gather", "direct-flag", "direct"),
+    FORCING(REDUCESCATTER, "reduce-scatter", "direct-flag", "direct"),
+    FORCING(GATHER, "gather", "direct-flag", "direct"),
+    FORCING(SCATTER, "scatter", "direct-flag", "direct"),
+    FORCING(BROADCAST, "broadcast", "direct-flag", "direct", "twoshot"),
+    FORCING(REDUCE, "reduce", "direct-flag", "direct", "twoshot"),
+    [SETTING_CHUNK_SIZE] = {"NCCL_TUTTI_CHUNK_SIZE", KIND_NUMBER,
+        "The bytes that a block moves in one step. A communicator's memory grows with it.",
+        .fallback = 128 << 10, .least = 1 << 10, .most = 16 << 20, .must_agree = true},
+    [SETTING_INIT_TIMEOUT] = {"NCCL_TUTTI_INIT_TIMEOUT", KIND_NUMBER,
+        "Seconds that init waits for the other ranks. 0 waits for ever.",
+        .fallback = 1800, .most = 1000000},
+};
+/* clang-format on */
+
+const struct ignored_group ignored_groups[] = {
+    {"Tutti runs on one machine and has no network transport",
+     "IB_* NET NET_* NETDEVS_POLICY OOB_NET_* COLLNET_* GDR* GIN_* MNNVL_* PXN_* P2P_PXN_LEVEL "
+     "P2P_NET_CHUNKSIZE CROSS_NIC DMABUF_ENABLE NSOCKS_PERTHREAD SOCKET_NTHREADS SOCKET_MAGIC "
+     "SOCKET_RETRY_* SOCKET_POLL_TIMEOUT_MSEC UID_STAGGER_* IGNORE_NET_MISMATCH "
+     "IGNORE_COLLNET_MISMATCH "
+     "ALLOC_P2P_NET_LL_BUFFERS PROXY_*"},
+    {"it tunes NCCL's own kernels and buffers",
+     "BUFFSIZE CHUNK_SIZE NTHREADS LL_* LL128_* P2P_LL_THRESHOLD TREE_THRESHOLD "
+     "SINGLE_RING_THRESHOLD MIN_NRINGS MAX_NRINGS MIN_P2P_NCHANNELS MAX_P2P_NCHANNELS "
+     "NVLS_NCHANNELS NVLS_CHUNKSIZE PAT_ENABLE CTA_POLICY CGA_CLUSTER_SIZE MEM_SYNC_DOMAIN "
+     "SET_STACK_SIZE SYM_*"},
+    {"Tutti connects all pairs of ranks at init, and copies through its own memory",
+     "TOPO_* NVB_DISABLE P2P_DIRECT_DISABLE RUNTIME_CONNECT IGNORE_CPU_AFFINITY "
+     "IPC_USE_ABSTRACT_SOCKET CUMEM_HOST_ENABLE WIN_ENABLE LOCAL_REGISTER LEGACY_CUDA_REGISTER "
+     "RMA_*"},
+    {"Tutti launches and captures work in one way", "LAUNCH_* GRAPH_*"},
+    {"Tutti has no such plugin, service or option",
+     "ENV_PLUGIN TUNER_* PROFILER_* RAS_* CHECKS_DISABLE CHECK_* DEBUG_TIMESTAMP_* SET_THREAD_NAME "
+     "NO_CACHE PARAM_DUMP_ALL"},
+    {0},
+};
