@@ -7,7 +7,7 @@
 /* Where this lane's chunk number `index` begins. Past its last chunk, that is past the buffer. */
 PORTABLE uint64_t lane_chunk(const struct team *team, uint64_t index)
 {
-    return (index * team->work->lanes + team->lane) * team->work->chunk_bytes;
+    return (index * team->work->lanes + team->place) * team->work->chunk_bytes;
 }
 
 PORTABLE uint32_t lane_chunk_bytes(const struct team *team, uint64_t chunk)
@@ -15,19 +15,37 @@ PORTABLE uint32_t lane_chunk_bytes(const struct team *team, uint64_t chunk)
     return smaller(team->work->chunk_bytes, team->work->bytes - chunk);
 }
 
-/* Each rank gets a slice of the chunk. */
-PORTABLE struct parts parts_as_slices(const struct team *team, uint64_t chunk)
+PORTABLE struct parts parts_spaced(const char *start, uint32_t bytes, uint32_t stride,
+                                   uint32_t absent, uint64_t limit)
 {
-    struct parts parts = {team->work->part_bytes, team->work->part_bytes,
-                          team->work->bytes - chunk};
+    struct parts parts = {false, bytes, NULL, 0, (char *)start, stride, absent, limit};
     return parts;
 }
 
-/* Each rank gets a whole chunk, `stride` bytes after the previous rank's. */
-PORTABLE struct parts parts_as_chunks(const struct team *team, uint64_t chunk, uint64_t stride)
+/* Each rank but `absent` has a slice of the buffer's chunk. */
+PORTABLE struct parts parts_as_slices(const struct team *team, const char *buffer, uint64_t chunk,
+                                      uint32_t absent)
 {
-    struct parts parts = {stride, lane_chunk_bytes(team, chunk), UINT64_MAX};
+    const struct work *work = team->work;
+    return parts_spaced(buffer + chunk, work->part_bytes, work->part_bytes, absent,
+                        work->bytes - chunk);
+}
+
+PORTABLE struct parts parts_of_blocks(const struct team *team, const struct block *blocks,
+                                      uint64_t chunk)
+{
+    struct parts parts = {true, lane_chunk_bytes(team, chunk), blocks, chunk, NULL, 0, NO_ROOT, 0};
     return parts;
+}
+
+PORTABLE struct parts parts_to_send(const struct team *team, uint64_t chunk)
+{
+    return parts_of_blocks(team, work_blocks(team->work), chunk);
+}
+
+PORTABLE struct parts parts_to_receive(const struct team *team, uint64_t chunk)
+{
+    return parts_of_blocks(team, work_blocks(team->work) + team->domain->layout.ranks, chunk);
 }
 
 /* Only this lane touches its counters, and calls on a communicator never overlap. */

@@ -69,6 +69,23 @@ PORTABLE uint64_t pipeline_reading_step(const struct pipeline *pipeline)
     return pipeline_writing_step(pipeline) - pipeline->lag;
 }
 
+/* For an algorithm of two stages, which sends once. */
+PORTABLE struct inbox whole_inbox(const struct team *team, uint64_t step)
+{
+    return bulk_inbox(team, step, 0, 1);
+}
+
+/* For one of three stages, which sends twice. */
+PORTABLE struct inbox inputs_inbox(const struct team *team, uint64_t step)
+{
+    return bulk_inbox(team, step, 0, 2);
+}
+
+PORTABLE struct inbox results_inbox(const struct team *team, uint64_t step)
+{
+    return bulk_inbox(team, step, 1, 2);
+}
+
 PORTABLE void pipeline_advance(struct team *team, struct pipeline *pipeline)
 {
     uint64_t round = pipeline->round++;

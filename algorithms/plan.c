@@ -1,6 +1,7 @@
 #include "algorithms/plan.h"
 
-#include <string.h>
+#include <math.h>
+#include <strings.h>
 
 /* The GPUs' link rates are those that published all-reduce bandwidths imply. Their latencies and
  * team rates are estimates. docs/architecture.md has the sources. */
@@ -21,28 +22,45 @@ enum {
 };
 
 static const struct shape {
-    enum collective collective;
     const char *name;
     bool flags;
     bool sliced; /* a chunk is split among the ranks, not sent whole to each */
     uint32_t hops;
     uint32_t fences;
 } shapes[ALGORITHM_COUNT] = {
-    [ALLREDUCE_ONESHOT_FLAG] = {COLLECTIVE_ALLREDUCE, "oneshot-flag", .flags = true, .hops = 1},
-    [ALLREDUCE_TWOSHOT_FLAG] = {COLLECTIVE_ALLREDUCE, "twoshot-flag", .flags = true, .sliced = true,
-                                .hops = 2},
-    [ALLREDUCE_TWOSHOT] = {COLLECTIVE_ALLREDUCE, "twoshot", .sliced = true, .hops = 2, .fences = 2},
+    [REDUCE_ONESHOT_FLAG] = {"oneshot-flag", .flags = true, .hops = 1},
+    [REDUCE_ONESHOT] = {"oneshot", .hops = 1, .fences = 1},
+    [REDUCE_TWOSHOT_FLAG] = {"twoshot-flag", .flags = true, .sliced = true, .hops = 2},
+    [REDUCE_TWOSHOT] = {"twoshot", .sliced = true, .hops = 2, .fences = 2},
     /* Its two alias fences are system fences in machine code, with no stores to drain: one more. */
-    [ALLREDUCE_MULTICAST] = {COLLECTIVE_ALLREDUCE, "multicast", .sliced = true, .hops = 4,
-                             .fences = 3},
-    [ALLTOALL_DIRECT_FLAG] = {COLLECTIVE_ALLTOALL, "direct-flag", .flags = true, .hops = 1},
-    [ALLTOALL_DIRECT] = {COLLECTIVE_ALLTOALL, "direct", .hops = 1, .fences = 1},
-    [LOCAL_COPY] = {COLLECTIVE_COUNT, "copy"},
+    [REDUCE_MULTICAST] = {"multicast", .sliced = true, .hops = 4, .fences = 3},
+    [COPY_DIRECT_FLAG] = {"direct-flag", .flags = true, .hops = 1},
+    [COPY_DIRECT] = {"direct", .hops = 1, .fences = 1},
+    [COPY_RELAY] = {"relay", .sliced = true, .hops = 2, .fences = 2},
+    [COPY_LOCAL] = {.name = "copy"},
+    [EXCHANGE_MESSAGES] = {"exchange", .hops = 1, .fences = 1},
 };
 
-const char *algorithm_name(enum algorithm algorithm)
+algorithms algorithms_of(enum collective collective)
 {
-    return shapes[algorithm].name;
+    const algorithms oneshot = 1 << REDUCE_ONESHOT_FLAG | 1 << REDUCE_ONESHOT;
+    const algorithms direct = 1 << COPY_DIRECT_FLAG | 1 << COPY_DIRECT;
+    switch (collective) {
+    case COLLECTIVE_ALLREDUCE:
+        return oneshot | 1 << REDUCE_TWOSHOT_FLAG | 1 << REDUCE_TWOSHOT | 1 << REDUCE_MULTICAST;
+    case COLLECTIVE_REDUCESCATTER: return oneshot;
+    case COLLECTIVE_REDUCE: return oneshot | 1 << REDUCE_TWOSHOT;
+    case COLLECTIVE_BROADCAST: return direct | 1 << COPY_RELAY;
+    default: return direct;
+    }
+}
+
+algorithms algorithms_with_flags(void)
+{
+    algorithms found = 0;
+    for (enum algorithm algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++)
+        found |= shapes[algorithm].flags << algorithm;
+    return found;
 }
 
 bool algorithm_uses_flags(enum algorithm algorithm)
@@ -50,30 +68,36 @@ bool algorithm_uses_flags(enum algorithm algorithm)
     return shapes[algorithm].flags;
 }
 
-enum algorithm algorithm_find(enum collective collective, const char *name)
+algorithms algorithms_named(enum collective collective, const char *name)
 {
-    enum algorithm algorithm = 0;
-    while (algorithm < ALGORITHM_COUNT && (shapes[algorithm].collective != collective ||
-                                           strcmp(shapes[algorithm].name, name) != 0))
-        algorithm++;
-    return algorithm;
+    algorithms found = 0;
+    for (enum algorithm algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++)
+        found |= (strcasecmp(shapes[algorithm].name, name) == 0) << algorithm;
+    return found & algorithms_of(collective);
 }
 
-/* Bytes per byte of the work: on one rank's link, and stored anywhere by its teams. */
+const char *algorithm_name(enum algorithm algorithm)
+{
+    return shapes[algorithm].name;
+}
+
+/* Bytes per byte of the work: on the busiest rank's link, and stored anywhere by its teams. */
 struct traffic {
     double link;
     double stored;
 };
 
-static struct traffic traffic_of(enum algorithm algorithm, double n)
+static struct traffic traffic_of(enum algorithm algorithm, double n, bool rooted)
 {
     switch (algorithm) {
-    case ALLREDUCE_ONESHOT_FLAG: return (struct traffic){2 * (n - 1), 2 * n + 1};
-    case ALLREDUCE_TWOSHOT_FLAG: return (struct traffic){4 * (n - 1) / n, 5};
-    case ALLREDUCE_TWOSHOT: return (struct traffic){2 * (n - 1) / n, 3 - 2 / n};
-    case ALLREDUCE_MULTICAST: return (struct traffic){1 + 1 / n, 2 + 1 / n};
-    case ALLTOALL_DIRECT_FLAG: return (struct traffic){2 * (n - 1), 3 * n};
-    case ALLTOALL_DIRECT: return (struct traffic){n - 1, 2 * n - 1};
+    case REDUCE_ONESHOT_FLAG: return (struct traffic){2 * (n - 1), 2 * n + 1};
+    case REDUCE_ONESHOT: return (struct traffic){n - 1, n};
+    case REDUCE_TWOSHOT_FLAG: return (struct traffic){4 * (n - 1) / n, 5};
+    case REDUCE_TWOSHOT: return (struct traffic){rooted ? 1 : 2 * (n - 1) / n, 3 - 2 / n};
+    case REDUCE_MULTICAST: return (struct traffic){1 + 1 / n, 2 + 1 / n};
+    case COPY_DIRECT_FLAG: return (struct traffic){2 * (n - 1), rooted ? 2 * n + 1 : 3 * n};
+    case COPY_DIRECT: return (struct traffic){n - 1, rooted ? n : 2 * n - 1};
+    case COPY_RELAY: return (struct traffic){1, 2};
     default: return (struct traffic){0, 1};
     }
 }
@@ -82,7 +106,7 @@ static struct traffic traffic_of(enum algorithm algorithm, double n)
 static uint32_t part_capacity(const struct layout *layout, enum algorithm algorithm)
 {
     const struct shape *shape = &shapes[algorithm];
-    if (algorithm == LOCAL_COPY)
+    if (algorithm == COPY_LOCAL)
         return LOCAL_CHUNK_LIMIT;
     uint32_t half = shape->flags ? layout_flag_half_bytes(layout) / LINE_BYTES * LINE_DATA_BYTES
                                  : layout->part_capacity;
@@ -90,13 +114,12 @@ static uint32_t part_capacity(const struct layout *layout, enum algorithm algori
 }
 
 /* Takes the fewest steps that fit the arena, and spreads the bytes evenly over them. */
-static uint64_t cut_into_chunks(const struct model *model, enum algorithm algorithm, uint32_t lanes,
-                                struct work *work)
+static uint64_t cut_into_chunks(const struct layout *layout, uint32_t lanes, struct work *work)
 {
-    const struct shape *shape = &shapes[algorithm];
-    uint64_t parts = shape->sliced ? model->layout.ranks : 1;
+    const struct shape *shape = &shapes[work->algorithm];
+    uint64_t parts = shape->sliced ? layout->ranks - (work->root != NO_ROOT) : 1;
     uint64_t lane_part = divide_up(work->bytes, lanes * parts);
-    uint64_t steps = divide_up(lane_part, part_capacity(&model->layout, algorithm));
+    uint64_t steps = divide_up(lane_part, part_capacity(layout, work->algorithm));
     work->part_bytes =
         round_up(divide_up(lane_part, steps), shape->flags ? VECTOR_BYTES : CACHE_LINE_BYTES);
     work->chunk_bytes = parts * work->part_bytes;
@@ -104,57 +127,86 @@ static uint64_t cut_into_chunks(const struct model *model, enum algorithm algori
     return steps;
 }
 
+static uint32_t lanes_for(const struct model *model, struct wishes wishes, uint64_t stored_bytes)
+{
+    uint64_t least = larger(model->min_lanes, wishes.min_lanes);
+    uint64_t most = smaller(model->layout.lanes, wishes.max_lanes ? wishes.max_lanes : MAX_LANES);
+    return smaller(larger(stored_bytes / BYTES_PER_LANE, least), most);
+}
+
+static double latency_of(const struct speeds *speeds, enum algorithm algorithm)
+{
+    return shapes[algorithm].hops * speeds->hop + shapes[algorithm].fences * speeds->fence;
+}
+
 static struct plan plan_with(const struct model *model, const struct call *call,
                              enum algorithm algorithm)
 {
     const struct shape *shape = &shapes[algorithm];
     const struct speeds *speeds = model->speeds;
-    struct plan plan = {
-        .algorithm = algorithm,
-        .work = {.send = call->send,
-                 .recv = call->recv,
-                 .bytes = call->bytes,
-                 .reduction = call->reduction},
-    };
-    struct traffic traffic = traffic_of(algorithm, model->layout.ranks);
+    struct plan plan = {.work = {.send = call->send,
+                                 .recv = call->recv,
+                                 .bytes = call->bytes,
+                                 .root = call->root,
+                                 .algorithm = algorithm,
+                                 .record_bytes = sizeof plan.work,
+                                 .reduction = call->reduction}};
+    struct traffic traffic = traffic_of(algorithm, model->layout.ranks, call->root != NO_ROOT);
     double stored = traffic.stored * (double)call->bytes;
-    uint64_t wanted = larger((uint64_t)(stored / BYTES_PER_LANE), model->min_lanes);
-    uint64_t steps =
-        cut_into_chunks(model, algorithm, smaller(wanted, model->layout.lanes), &plan.work);
+    uint64_t steps = cut_into_chunks(&model->layout,
+                                     lanes_for(model, call->wishes, (uint64_t)stored), &plan.work);
 
-    double link_rate = algorithm == ALLREDUCE_MULTICAST ? speeds->multicast_link : speeds->link;
+    double link_rate = algorithm == REDUCE_MULTICAST ? speeds->multicast_link : speeds->link;
     double on_link = traffic.link * (double)call->bytes / link_rate;
     double in_teams =
         stored * (shape->flags ? speeds->line_cost : 1) / (speeds->team * plan.work.lanes);
-    double latency = shape->hops * speeds->hop + shape->fences * speeds->fence;
     /* Bulk steps overlap, so only one of them shows its latency. */
-    plan.microseconds =
-        latency * (double)(shape->flags ? steps : 1) + (on_link > in_teams ? on_link : in_teams);
+    plan.microseconds = latency_of(speeds, algorithm) * (double)(shape->flags ? steps : 1) +
+                        (on_link > in_teams ? on_link : in_teams);
     return plan;
+}
+
+algorithms algorithms_possible(const struct model *model, const struct call *call)
+{
+    struct reduction reduction = call->reduction;
+    bool switch_can = model->multicast && reduction_fit_switch(&reduction);
+    return algorithms_of(call->collective) & ~(switch_can ? 0 : 1 << REDUCE_MULTICAST);
 }
 
 struct plan plan_call(const struct model *model, const struct call *call)
 {
     if (model->layout.ranks == 1)
-        return plan_with(model, call, LOCAL_COPY);
+        return plan_with(model, call, COPY_LOCAL);
 
-    struct call for_switch = *call;
-    bool switch_can = model->multicast && reduction_fit_switch(&for_switch.reduction);
-    enum algorithm forced = model->forced[call->collective];
-    if (forced == ALLREDUCE_MULTICAST && !switch_can)
-        forced = ALLREDUCE_TWOSHOT;
+    algorithms choices = model->allowed[call->collective] & algorithms_possible(model, call);
+    if (choices & call->wishes.algorithms)
+        choices &= call->wishes.algorithms;
+    if (!choices) /* multicast was forced */
+        choices = 1 << REDUCE_TWOSHOT;
 
-    struct plan best = {.algorithm = ALGORITHM_COUNT};
+    struct plan best = {.microseconds = INFINITY};
     for (enum algorithm algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++) {
-        bool in_switch = algorithm == ALLREDUCE_MULTICAST;
-        if (shapes[algorithm].collective != call->collective || (in_switch && !switch_can) ||
-            (forced != ALGORITHM_COUNT && algorithm != forced))
+        if (!(choices >> algorithm & 1))
             continue;
-        struct plan plan = plan_with(model, in_switch ? &for_switch : call, algorithm);
-        if (best.algorithm == ALGORITHM_COUNT || plan.microseconds < best.microseconds)
+        struct plan plan = plan_with(model, call, algorithm);
+        if (plan.microseconds < best.microseconds)
             best = plan;
     }
+    if (best.work.algorithm == REDUCE_MULTICAST)
+        reduction_fit_switch(&best.work.reduction);
     return best;
+}
+
+uint64_t plan_share(const struct model *model, uint64_t message_bytes)
+{
+    uint32_t lanes = lanes_for(model, (struct wishes){0}, message_bytes);
+    return round_up(divide_up(larger(message_bytes, 1), lanes), CACHE_LINE_BYTES);
+}
+
+double plan_exchange_microseconds(const struct model *model, uint64_t bytes, uint64_t rounds)
+{
+    return latency_of(model->speeds, EXCHANGE_MESSAGES) * (double)rounds +
+           (double)bytes / model->speeds->link;
 }
 
 bool model_wants_multicast(const struct model *model)
@@ -164,7 +216,8 @@ bool model_wants_multicast(const struct model *model)
     struct call large = {
         .collective = COLLECTIVE_ALLREDUCE,
         .bytes = 1 << 30,
+        .root = NO_ROOT,
         .reduction = reduction_make(TYPE_F32, OP_SUM, model->layout.ranks),
     };
-    return plan_call(&with, &large).algorithm == ALLREDUCE_MULTICAST;
+    return plan_call(&with, &large).work.algorithm == REDUCE_MULTICAST;
 }

@@ -70,6 +70,12 @@ struct reduction reduction_make(enum type type, enum op op, uint32_t ranks)
     return reduction;
 }
 
+bool reductions_alike(const struct reduction *a, const struct reduction *b)
+{
+    return a->format == b->format && a->combine == b->combine && a->is_signed == b->is_signed &&
+           a->divisor == b->divisor && a->weight == b->weight && a->flip == b->flip;
+}
+
 /* The switch has 16-byte sums for three formats only. It cannot weigh terms, so an average must
  * scale its inputs beforehand, and that is exact only for a power of two in a format with the range
  * of f32. */

@@ -78,6 +78,9 @@ const char *type_name(enum type type);
 
 struct reduction reduction_make(enum type type, enum op op, uint32_t ranks);
 
+/* Whether two have the same effect, apart from their scales. */
+bool reductions_alike(const struct reduction *a, const struct reduction *b);
+
 /* Rewrites a reduction as the plain sum that an NVLink switch computes, if it has such a form. */
 bool reduction_fit_switch(struct reduction *reduction);
 

@@ -7,20 +7,29 @@
 #define TUTTI_ALGORITHMS_TEAM_H
 
 #include "algorithms/work.h"
-#include "src/base/layout.h"
 
 struct team {
     const struct domain *domain;
     const struct work *work;
     uint32_t lane;
-    bool aborted; /* one of this member's waits gave up */
+    uint32_t place; /* among the lanes of this work */
+    bool aborted;   /* one of this member's waits gave up */
 };
 
-/* How a chunk of a user buffer divides into one part per rank. */
+/* How a chunk divides into one part per rank. Algorithms choose the form at compile time. */
 struct parts {
-    uint64_t stride; /* from one part to the next */
-    uint32_t bytes;  /* of a whole part */
-    uint64_t limit;  /* the end of the buffer, which may cut the last parts short */
+    bool listed;
+    uint32_t bytes; /* of a whole part */
+
+    /* Listed: the same stretch of each rank's block. */
+    const struct block *blocks;
+    uint64_t offset;
+
+    /* Otherwise: evenly spaced, leaving out one rank unless that is NO_ROOT. */
+    char *start;
+    uint32_t stride;
+    uint32_t absent;
+    uint64_t limit; /* the end of the buffer, which may cut the last parts short */
 };
 
 /* A place in every arena with one entry per rank. */
@@ -30,10 +39,30 @@ struct inbox {
     uint32_t flag; /* for flag-in-data: what this step's lines carry */
 };
 
+PORTABLE uint32_t part_start(struct parts parts, uint32_t rank)
+{
+    return (rank - (rank > parts.absent)) * parts.stride;
+}
+
+PORTABLE char *part_address(struct parts parts, uint32_t rank)
+{
+    return parts.listed ? parts.blocks[rank].address + parts.offset
+                        : parts.start + part_start(parts, rank);
+}
+
 PORTABLE uint32_t part_bytes(struct parts parts, uint32_t rank)
 {
-    uint64_t start = rank * parts.stride;
-    return start < parts.limit ? smaller(parts.bytes, parts.limit - start) : 0;
+    uint64_t start = parts.listed ? parts.offset : part_start(parts, rank);
+    uint64_t end = parts.listed ? parts.blocks[rank].bytes : rank == parts.absent ? 0 : parts.limit;
+    return start < end ? smaller(parts.bytes, end - start) : 0;
+}
+
+/* The rank `distance` places after this one. Starting there spreads the ranks' stores over all
+ * links at every moment. */
+PORTABLE uint32_t rank_after(const struct team *team, uint32_t distance)
+{
+    uint32_t rank = team->domain->rank + distance, ranks = team->domain->layout.ranks;
+    return rank < ranks ? rank : rank - ranks;
 }
 
 /* Never 0, so that a rank hears from every peer in every step. */
@@ -69,26 +98,26 @@ PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased);
 /* The team must have synchronised since it read the counter. */
 PORTABLE void team_store_counter(struct team *team, uint64_t *counter, uint64_t value);
 
-/* ---- Bulk data. Whatever reads `input` applies the work's scale to it. ---- */
+/* ---- Bulk data. Copying an input, scattering and staging apply the work's scale. ---- */
 
-PORTABLE void team_copy(struct team *team, char *output, const char *input, uint32_t bytes);
+PORTABLE void team_copy(struct team *team, char *to, const char *from, uint32_t bytes);
+PORTABLE void team_copy_input(struct team *team, char *to, const char *input, uint32_t bytes);
 
 /* Pushes part r to rank r, as this rank's entry. The rank's own part goes to `own`, or nowhere if
  * that is NULL. */
-PORTABLE void team_scatter(struct team *team, struct inbox to, char *own, const char *input,
-                           struct parts parts);
+PORTABLE void team_scatter(struct team *team, struct inbox to, char *own, struct parts input);
 
 /* Copies part r to entry r of this rank's own inbox. */
-PORTABLE void team_stage(struct team *team, struct inbox to, const char *input, struct parts parts);
+PORTABLE void team_stage(struct team *team, struct inbox to, struct parts input);
 
 /* Copies entry r of this rank's inbox to part r. */
-PORTABLE void team_gather(struct team *team, char *output, struct inbox from, struct parts parts,
-                          bool with_own);
+PORTABLE void team_gather(struct team *team, struct parts output, struct inbox from, bool with_own);
 
-/* Reduces this rank's inbox in rank order and pushes the result to every rank. `own_input` and
- * `own_output` stand in for its own entries, and are whole, aligned vectors. */
-PORTABLE void team_reduce(struct team *team, struct inbox to, char *own_output, struct inbox from,
-                          const char *own_input, uint32_t bytes);
+/* Reduces this rank's inbox in rank order and pushes the result to `root`, or with NO_ROOT to every
+ * rank. `own_input` and `own_output` stand in for its own entries. They are whole, aligned vectors,
+ * and may be the same. */
+PORTABLE void team_reduce(struct team *team, struct inbox to, uint32_t root, char *own_output,
+                          struct inbox from, const char *own_input, uint32_t bytes);
 
 /* Sums this rank's entry over all arenas, and stores the sum in all of them. */
 PORTABLE void team_multicast_reduce(struct team *team, struct inbox to, struct inbox from,
@@ -99,10 +128,8 @@ PORTABLE void team_multicast_reduce(struct team *team, struct inbox to, struct i
  * Given equal parts, the member that reads a byte in team_flag_scatter is the one that writes it in
  * team_flag_gather, so the pair works in place with no team_sync between. */
 
-PORTABLE void team_flag_scatter(struct team *team, struct inbox to, const char *input,
-                                struct parts parts);
-PORTABLE void team_flag_gather(struct team *team, char *output, struct inbox from,
-                               struct parts parts);
+PORTABLE void team_flag_scatter(struct team *team, struct inbox to, struct parts input);
+PORTABLE void team_flag_gather(struct team *team, struct parts output, struct inbox from);
 
 /* Reduces lines in rank order as they arrive: into `output`, or on to every rank. */
 PORTABLE void team_flag_reduce(struct team *team, char *output, struct inbox from, uint32_t bytes);
@@ -111,5 +138,51 @@ PORTABLE void team_flag_reduce_and_send(struct team *team, struct inbox to, stru
 
 /* Zeroes this rank's whole entry at every rank. */
 PORTABLE void team_flag_erase(struct team *team, struct inbox to);
+
+/* ---- Queues. A few members, the stewards, look after them while the others copy. ---- */
+
+/* What a steward has asked to be copied. */
+struct transfer {
+    char *to;
+    const char *from;
+    uint64_t position; /* of the queue afterwards, or 0 if nothing is asked */
+    uint32_t bytes;
+};
+
+struct queue {
+    uint64_t position;             /* all that has passed through its ring */
+    uint64_t done;                 /* of this lane's share of the message */
+    const struct message *message; /* NULL at the end */
+};
+
+enum { MAX_QUEUES = 2 * MAX_DOMAIN_RANKS - 1 };
+
+/* Memory that all members see. Even and odd rounds each have their own half of the arrays. */
+struct board {
+    struct transfer transfers[2][MAX_QUEUES];
+    bool finished[2];
+    struct queue queues[MAX_QUEUES];
+};
+
+PORTABLE struct board *team_board(void);
+
+/* Steward i of the team_stewards() has queue i and every so many after it. */
+PORTABLE bool team_is_steward(void);
+PORTABLE uint32_t team_steward(void);
+PORTABLE uint32_t team_stewards(void);
+
+/* Shared among those who are not stewards. */
+PORTABLE void team_transfer(struct team *team, const struct transfer *transfers, uint32_t count);
+
+/* The rest is for stewards. All of them call these two together. */
+PORTABLE bool stewards_any(bool mine);
+PORTABLE bool stewards_keep_waiting(struct team *team, uint32_t *polls);
+
+/* Makes the steward's later posts release all that the team did before its latest team_sync. */
+PORTABLE void steward_release(void);
+PORTABLE void steward_post(char *address, uint64_t value);
+
+/* Acquires a post, for the team from the next team_sync on. */
+PORTABLE uint64_t steward_peek(const char *address);
 
 #endif

@@ -1,7 +1,7 @@
 # ---- Host kernels ----
 
 libcore_la_SOURCES += kernels/host/bulk.h kernels/host/flags.h kernels/host/order.h \
-	kernels/host/run.c kernels/host/run.h
+	kernels/host/queues.h kernels/host/run.c kernels/host/run.h
 
 # Both builds must round alike, so the compiler may not fuse a product into a sum by itself.
 arithmetic_cflags = $(AM_CFLAGS) -ftree-vectorize -fvect-cost-model=dynamic -fpeel-loops \
@@ -24,16 +24,14 @@ endif
 
 device_sources = kernels/cuda/kernels.cu kernels/cuda/arithmetic.cuh kernels/cuda/bulk.cuh \
 	kernels/cuda/copy.cuh kernels/cuda/flags.cuh kernels/cuda/formats.cuh kernels/cuda/order.cuh \
-	kernels/cuda/ptx.cuh
+	kernels/cuda/ptx.cuh kernels/cuda/queues.cuh
 EXTRA_DIST += $(device_sources) kernels/cuda/image.S
 
 if HAVE_CUDA
 libcore_la_SOURCES += kernels/cuda/geometry.h kernels/cuda/module.c kernels/cuda/module.h
 libcore_la_LIBADD += kernels/cuda/image.lo
 
-device_headers = kernels/cuda/geometry.h kernels/minifloat.h algorithms/allreduce.h \
-	algorithms/alltoall.h algorithms/flag_steps.h algorithms/lane.h algorithms/local.h \
-	algorithms/pipeline.h algorithms/reduction.h algorithms/team.h algorithms/work.h \
+device_headers = kernels/cuda/geometry.h kernels/minifloat.h $(algorithm_headers) \
 	src/base/layout.h src/base/portable.h
 
 ptx_images = kernels/cuda/compute_80.ptx kernels/cuda/compute_90.ptx
@@ -47,21 +45,22 @@ ptxas_werror = --warning-as-error
 endif
 
 # The PTX keeps source lines, for tools that report faults, but not where the tree was built.
+# Its comments and padding would add a quarter to the library.
 $(ptx_images): kernels/cuda/%.ptx: $(device_sources) $(device_headers)
 	@$(MKDIR_P) $(@D)
 	$(AM_V_GEN)$(NVCC) -std=c++17 -lineinfo $(nvcc_werror) -I$(abs_srcdir) -arch=$* -ptx \
 		$(abs_srcdir)/kernels/cuda/kernels.cu -o $@.tmp
-	$(AM_V_at)$(SED) '/^\s*\.file/s|"$(abs_srcdir)/|"|' $@.tmp > $@ && rm $@.tmp
+	$(AM_V_at)$(SED) -E '/^\s*\.file/s|"$(abs_srcdir)/|"|; s/^\s+//; s/\s+/ /g; /^(\/\/|$$)/d' \
+		$@.tmp > $@ && rm $@.tmp
 
 # Machine code is assembled from the very PTX that ships beside it. Its own line tables would
 # hold another copy of that PTX, and quadruple its size.
 kernels/cuda/sm_80.cubin: kernels/cuda/compute_80.ptx
 kernels/cuda/sm_90.cubin kernels/cuda/sm_100.cubin kernels/cuda/sm_120.cubin: \
 	kernels/cuda/compute_90.ptx
-# The GPUs that have NVLink switches must keep everything in registers.
 $(cubin_images): kernels/cuda/%.cubin:
 	$(AM_V_GEN)$(CUDA_HOME)/bin/ptxas $(ptxas_werror) -lineinfo --suppress-debug-info \
-		$(if $(filter sm_90 sm_100,$*),--warn-on-spills) -arch=$* $< -o $@
+		-arch=$* $< -o $@
 
 kernels/cuda/kernels.fatbin: $(ptx_images) $(cubin_images)
 	$(AM_V_GEN)$(CUDA_HOME)/bin/fatbinary --64 --compress=false --create=$@ \

@@ -10,33 +10,42 @@ libnccl_la_LDFLAGS = -version-info 2:0:0 -no-undefined -Wl,-z,nodelete \
 EXTRA_libnccl_la_DEPENDENCIES = src/api/exports.map
 EXTRA_DIST += src/api/exports.map
 
+# What both executors compile.
+algorithm_headers = algorithms/batch.h algorithms/copy.h algorithms/exchange.h \
+	algorithms/flag_steps.h algorithms/lane.h algorithms/pipeline.h algorithms/reduce.h \
+	algorithms/reduction.h algorithms/team.h algorithms/work.h
+
 # All of it, with nothing hidden, for tests of single parts.
 noinst_LTLIBRARIES += libcore.la
 libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
 libcore_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition
 libcore_la_LIBADD = $(HWLOC_LIBS) -ldl -lm
 libcore_la_SOURCES = \
-	src/api/collectives.c src/api/config.c src/api/config.h src/api/device_api.h \
-	src/api/entry.c src/api/entry.h src/api/group.c src/api/group.h src/api/lifecycle.c \
-	src/api/memory.c src/api/ops.c src/api/ops.h src/api/queries.c src/api/refused.c \
+	src/api/chore.c src/api/chore.h src/api/collectives.c src/api/config.c src/api/config.h \
+	src/api/device_api.h src/api/ending.c src/api/ending.h src/api/entry.c src/api/entry.h \
+	src/api/group.c src/api/group.h src/api/handle.c src/api/handle.h src/api/init.c \
+	src/api/memory.c src/api/ops.c src/api/ops.h src/api/params.c src/api/queries.c \
+	src/api/refused.c \
 	src/comm/agreement.c src/comm/agreement.h src/comm/comm.c src/comm/comm.h \
-	src/comm/executor.h src/comm/host.c \
-	src/comm/run.c src/comm/run.h \
-	algorithms/allreduce.h algorithms/alltoall.h algorithms/flag_steps.h algorithms/lane.h \
-	algorithms/local.h algorithms/pipeline.h algorithms/plan.c algorithms/plan.h \
-	algorithms/reduction.c algorithms/reduction.h algorithms/team.h algorithms/work.h \
+	src/comm/descent.c src/comm/descent.h src/comm/executor.h src/comm/host.c src/comm/run.c \
+	src/comm/run.h \
+	algorithms/blocks.c algorithms/blocks.h algorithms/messages.c algorithms/messages.h \
+	algorithms/plan.c algorithms/plan.h algorithms/reduction.c algorithms/schedule.c \
+	algorithms/schedule.h \
 	transports/mapping.c transports/mapping.h transports/shared_host.c \
 	src/bootstrap/address.c src/bootstrap/address.h src/bootstrap/bootstrap.c \
 	src/bootstrap/bootstrap.h src/bootstrap/courier.c src/bootstrap/courier.h \
-	src/bootstrap/root.c src/bootstrap/root.h src/bootstrap/wire.c src/bootstrap/wire.h \
-	src/topo/cpu.c src/topo/cpu.h src/cuda/allocator.h \
+	src/bootstrap/mailbox.c src/bootstrap/mailbox.h src/bootstrap/patience.c \
+	src/bootstrap/patience.h src/bootstrap/root.c src/bootstrap/root.h src/bootstrap/wire.c \
+	src/bootstrap/wire.h \
+	src/topo/cpu.c src/topo/cpu.h src/topo/nvml.c src/topo/nvml.h \
 	src/base/layout.h src/base/log.c src/base/log.h src/base/portable.h src/base/settings.c \
-	src/base/settings.h src/base/status.c src/base/status.h
-libcore_la_SOURCES += \
-	src/api/params.c src/base/settings/audit.c src/base/settings/audit.h \
-	src/base/settings/sources.c src/base/settings/sources.h src/base/settings/table.c \
-	src/base/settings/table.h src/base/settings/value.c src/base/settings/value.h \
-	src/base/span.c src/base/span.h
+	src/base/settings.h src/base/span.c src/base/span.h src/base/status.c src/base/status.h \
+	src/base/thread.c src/base/thread.h \
+	src/base/settings/audit.c src/base/settings/audit.h src/base/settings/sources.c \
+	src/base/settings/sources.h src/base/settings/table.c src/base/settings/table.h \
+	src/base/settings/value.c src/base/settings/value.h \
+	src/cuda/allocator.h $(algorithm_headers)
 
 if HAVE_CUDA
 libcore_la_SOURCES += \

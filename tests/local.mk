@@ -21,6 +21,7 @@ tests_unit_suite_LDFLAGS = -no-install
 check_PROGRAMS += tests/library/suite
 TESTS += tests/library/host.test
 tests_library_suite_SOURCES = tests/library/arguments.c tests/library/counters.c \
+	tests/library/descent.c tests/library/groups.c tests/library/programs.c \
 	tests/library/lifecycle.c tests/library/rendezvous.c tests/library/results.c \
 	tests/support/job.c tests/support/job.h tests/support/memory.c tests/support/memory.h \
 	tests/support/reference.c tests/support/reference.h tests/support/trial.c tests/support/trial.h
@@ -29,7 +30,7 @@ tests_library_suite_LDADD = libnccl.la $(CRITERION_LIBS) -ldl -lm
 tests_library_suite_LDFLAGS = -no-install
 
 if HAVE_CUDA
-tests_library_suite_SOURCES += tests/library/faults.c tests/library/gpus.c
+tests_library_suite_SOURCES += tests/library/faults.c tests/library/gpus.c tests/library/streams.c
 TESTS += tests/library/gpu.test tests/library/variants.test
 
 # Too long for every check. Run it whenever the kernels change.

@@ -5,12 +5,13 @@
 #include "kernels/cuda/order.cuh"
 
 struct Route {
-    char *to; /* NULL to skip the part */
+    char *to;
     const char *from;
 };
 
 /* Copies the parts of the `count` ranks after this one, where the last of all is this rank itself.
- * Tiles are dealt so that neighbouring warps serve different ranks. */
+ * Neighbouring warps serve different ranks, and each row of tiles shifts by one, so that all warps
+ * stay busy when some parts are empty. */
 template <typename RouteOf>
 PORTABLE void copy_parts(const struct team *team, uint32_t count, struct parts parts, Scaler scaler,
                          RouteOf route_of)
@@ -18,10 +19,10 @@ PORTABLE void copy_parts(const struct team *team, uint32_t count, struct parts p
     if (!is_worker())
         return;
     for (uint32_t tile = warp_index();; tile += WORKER_WARPS) {
-        uint32_t at = tile / count * TILE_BYTES;
+        uint32_t row = tile / count, at = row * TILE_BYTES;
         if (at >= parts.bytes)
             return;
-        uint32_t rank = rank_after(team, 1 + tile % count), bytes = part_bytes(parts, rank);
+        uint32_t rank = rank_after(team, 1 + (tile + row) % count), bytes = part_bytes(parts, rank);
         Route route = route_of(rank);
         if (at < bytes)
             copy_tile(route.to + at, route.from + at, minimum<uint32_t>(bytes - at, TILE_BYTES),
@@ -29,37 +30,45 @@ PORTABLE void copy_parts(const struct team *team, uint32_t count, struct parts p
     }
 }
 
-PORTABLE void team_copy(struct team *team, char *output, const char *input, uint32_t bytes)
+PORTABLE void copy_whole(char *to, const char *from, uint32_t bytes, Scaler scaler)
 {
-    struct parts whole = {0, bytes, bytes};
-    copy_parts(team, 1, whole, Scaler::of(team->work->reduction),
-               [&](uint32_t) { return Route{output, input}; });
+    if (!is_worker())
+        return;
+    for (uint32_t at = warp_index() * TILE_BYTES; at < bytes; at += WORKER_WARPS * TILE_BYTES)
+        copy_tile(to + at, from + at, minimum<uint32_t>(bytes - at, TILE_BYTES), scaler);
 }
 
-PORTABLE void team_scatter(struct team *team, struct inbox to, char *own, const char *input,
-                           struct parts parts)
+PORTABLE void team_copy(struct team *, char *to, const char *from, uint32_t bytes)
+{
+    copy_whole(to, from, bytes, Scaler());
+}
+
+PORTABLE void team_copy_input(struct team *team, char *to, const char *input, uint32_t bytes)
+{
+    copy_whole(to, input, bytes, Scaler::of(team->work->reduction));
+}
+
+PORTABLE void team_scatter(struct team *team, struct inbox to, char *own, struct parts input)
 {
     uint32_t me = team->domain->rank, count = team->domain->layout.ranks - (own ? 0 : 1);
-    copy_parts(team, count, parts, Scaler::of(team->work->reduction), [&](uint32_t rank) {
-        return Route{rank == me ? own : inbox_entry(team, to, rank, me),
-                     input + rank * parts.stride};
+    copy_parts(team, count, input, Scaler::of(team->work->reduction), [&](uint32_t rank) {
+        return Route{rank == me ? own : inbox_entry(team, to, rank, me), part_address(input, rank)};
     });
 }
 
-PORTABLE void team_stage(struct team *team, struct inbox to, const char *input, struct parts parts)
+PORTABLE void team_stage(struct team *team, struct inbox to, struct parts input)
 {
     uint32_t me = team->domain->rank, count = team->domain->layout.ranks;
-    copy_parts(team, count, parts, Scaler::of(team->work->reduction), [&](uint32_t rank) {
-        return Route{inbox_entry(team, to, me, rank), input + rank * parts.stride};
+    copy_parts(team, count, input, Scaler::of(team->work->reduction), [&](uint32_t rank) {
+        return Route{inbox_entry(team, to, me, rank), part_address(input, rank)};
     });
 }
 
-PORTABLE void team_gather(struct team *team, char *output, struct inbox from, struct parts parts,
-                          bool with_own)
+PORTABLE void team_gather(struct team *team, struct parts output, struct inbox from, bool with_own)
 {
     uint32_t me = team->domain->rank, count = team->domain->layout.ranks - (with_own ? 0 : 1);
-    copy_parts(team, count, parts, Scaler(), [&](uint32_t rank) {
-        return Route{output + rank * parts.stride, inbox_entry(team, from, me, rank)};
+    copy_parts(team, count, output, Scaler(), [&](uint32_t rank) {
+        return Route{part_address(output, rank), inbox_entry(team, from, me, rank)};
     });
 }
 
@@ -68,63 +77,85 @@ enum {
     WORKER_STRIDE = WORKER_THREADS * VECTOR_BYTES,
 };
 
-/* Reduces the vector at offset `at` of every source, and with `both` the one a stride later. */
-template <typename Total, typename SourceOf>
-PORTABLE void reduce_vectors(const struct team *team, SourceOf source_of, uint32_t at, bool both,
-                             Vector (&results)[REDUCE_VECTORS])
+/* One thread's first vector in each entry of an inbox. */
+struct Terms {
+    const char *first;
+    const char *own;
+    uint32_t pitch;
+    uint32_t own_rank;
+    uint32_t ranks;
+    uint32_t second; /* the distance to its second vector, or 0 to take the first again */
+};
+
+struct Results {
+    Vector at[REDUCE_VECTORS];
+};
+
+template <typename Total> PORTABLE Results reduce_as(Terms terms, const struct reduction &reduction)
 {
-    /* Sources that are loaded together. Bytes widen to so many values that fewer loads fit. */
+    /* Entries that are loaded together. Bytes widen to so many values that fewer loads fit. */
     constexpr uint32_t BATCH = sizeof(Total) > 2 * sizeof(Word) ? 2 : 4;
-    const struct reduction &reduction = team->work->reduction;
-    uint32_t ranks = team->domain->layout.ranks;
     Total firsts[REDUCE_VECTORS], seconds[REDUCE_VECTORS];
 #pragma unroll 1
-    for (uint32_t base = 0; base < ranks; base += BATCH) {
-        Vector terms[BATCH][REDUCE_VECTORS] = {};
+    for (uint32_t base = 0; base < terms.ranks; base += BATCH) {
+        Vector loaded[BATCH][REDUCE_VECTORS] = {};
 #pragma unroll
         for (uint32_t i = 0; i < BATCH; i++) {
-            if (base + i < ranks) {
-                const char *source = source_of(base + i) + at;
-                terms[i][0] = load_vector(source);
-                terms[i][1] = load_vector(both ? source + WORKER_STRIDE : source);
+            uint32_t rank = base + i;
+            if (rank < terms.ranks) {
+                const char *source =
+                    rank == terms.own_rank ? terms.own : terms.first + rank * terms.pitch;
+                loaded[i][0] = load_vector(source);
+                loaded[i][1] = load_vector(source + terms.second);
             }
         }
 #pragma unroll
         for (uint32_t i = 0; i < BATCH; i++) {
-            for (uint32_t v = 0; v < REDUCE_VECTORS && base + i < ranks; v++) {
-                firsts[v].add(terms[i][v].first, reduction);
-                seconds[v].add(terms[i][v].second, reduction);
+            for (uint32_t v = 0; v < REDUCE_VECTORS && base + i < terms.ranks; v++) {
+                firsts[v].add(loaded[i][v].first, reduction);
+                seconds[v].add(loaded[i][v].second, reduction);
             }
         }
     }
+    Results results;
     for (uint32_t v = 0; v < REDUCE_VECTORS; v++)
-        results[v] = {firsts[v].result(reduction), seconds[v].result(reduction)};
+        results.at[v] = {firsts[v].result(reduction), seconds[v].result(reduction)};
+    return results;
+}
+
+/* With a loop for every type and operation this is most of the code, so the kernels share it. */
+static __device__ __noinline__ Results reduce_vectors(Terms terms, struct reduction reduction)
+{
+    Results results;
+    with_accumulator(reduction,
+                     [&](auto empty) { results = reduce_as<decltype(empty)>(terms, reduction); });
+    return results;
 }
 
 /* The last vector may run past `bytes` into the entries' padding, which nobody copies out. */
-PORTABLE void team_reduce(struct team *team, struct inbox to, char *own_output, struct inbox from,
-                          const char *own_input, uint32_t bytes)
+PORTABLE void team_reduce(struct team *team, struct inbox to, uint32_t root, char *own_output,
+                          struct inbox from, const char *own_input, uint32_t bytes)
 {
     if (!is_worker())
         return;
     uint32_t me = team->domain->rank, ranks = team->domain->layout.ranks;
-    auto source_of = [&](uint32_t rank) {
-        return rank == me ? own_input : inbox_entry(team, from, me, rank);
-    };
     for (uint32_t at = threadIdx.x * VECTOR_BYTES; at < bytes;
          at += REDUCE_VECTORS * WORKER_STRIDE) {
         bool both = at + WORKER_STRIDE < bytes;
-        Vector results[REDUCE_VECTORS];
-        with_accumulator(team->work->reduction, [&](auto empty) {
-            reduce_vectors<decltype(empty)>(team, source_of, at, both, results);
-        });
-        for (uint32_t distance = 1; distance <= ranks; distance++) {
-            uint32_t rank = rank_after(team, distance);
+        Results results = reduce_vectors({inbox_entry(team, from, me, 0) + at, own_input + at,
+                                          from.pitch, me, ranks, both ? WORKER_STRIDE : 0u},
+                                         team->work->reduction);
+        auto push_to = [&](uint32_t rank) {
             char *target = (rank == me ? own_output : inbox_entry(team, to, rank, me)) + at;
-            store_vector(target, results[0]);
+            store_vector(target, results.at[0]);
             if (both)
-                store_vector(target + WORKER_STRIDE, results[1]);
-        }
+                store_vector(target + WORKER_STRIDE, results.at[1]);
+        };
+        if (root != NO_ROOT)
+            push_to(root);
+        else
+            for (uint32_t distance = 1; distance <= ranks; distance++)
+                push_to(rank_after(team, distance));
     }
 }
 

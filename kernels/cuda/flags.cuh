@@ -22,10 +22,10 @@ PORTABLE Word line_data(Line line)
 
 /* Waits for the first `count` of the lines that lie `pitch` bytes apart, polling them together. */
 template <uint32_t MOST>
-PORTABLE bool receive_lines(struct team *team, const char *address, uint32_t pitch, uint32_t count,
-                            uint32_t flag, Line (&lines)[MOST])
+PORTABLE bool receive_lines(const struct domain *domain, const char *address, uint32_t pitch,
+                            uint32_t count, uint32_t flag, Line (&lines)[MOST])
 {
-    return spin_until(team, [&] {
+    return spin_until(domain, [&] {
         bool complete = true;
 #pragma unroll
         for (uint32_t i = 0; i < MOST; i++)
@@ -68,12 +68,11 @@ PORTABLE void for_each_share(const struct team *team, struct parts parts, Action
     }
 }
 
-PORTABLE void team_flag_scatter(struct team *team, struct inbox to, const char *input,
-                                struct parts parts)
+PORTABLE void team_flag_scatter(struct team *team, struct inbox to, struct parts input)
 {
     Scaler scaler = Scaler::of(team->work->reduction);
-    for_each_share(team, parts, [&](Share share) {
-        const char *source = input + share.rank * parts.stride + share.line * LINE_DATA_BYTES;
+    for_each_share(team, input, [&](Share share) {
+        const char *source = part_address(input, share.rank) + share.line * LINE_DATA_BYTES;
         char *target =
             inbox_entry(team, to, share.rank, team->domain->rank) + share.line * LINE_BYTES;
         Word words[TILE_LINES_PER_THREAD];
@@ -90,15 +89,15 @@ PORTABLE void team_flag_scatter(struct team *team, struct inbox to, const char *
     });
 }
 
-PORTABLE void team_flag_gather(struct team *team, char *output, struct inbox from,
-                               struct parts parts)
+PORTABLE void team_flag_gather(struct team *team, struct parts output, struct inbox from)
 {
-    for_each_share(team, parts, [&](Share share) {
+    for_each_share(team, output, [&](Share share) {
         const char *source =
             inbox_entry(team, from, team->domain->rank, share.rank) + share.line * LINE_BYTES;
-        char *target = output + share.rank * parts.stride + share.line * LINE_DATA_BYTES;
+        char *target = part_address(output, share.rank) + share.line * LINE_DATA_BYTES;
         Line lines[TILE_LINES_PER_THREAD] = {};
-        if (!receive_lines(team, source, SHARE_LINE_PITCH, share.count, from.flag, lines))
+        if (!waited(team, receive_lines(team->domain, source, SHARE_LINE_PITCH, share.count,
+                                        from.flag, lines)))
             return;
 #pragma unroll
         for (uint32_t i = 0; i < TILE_LINES_PER_THREAD; i++)
@@ -108,41 +107,61 @@ PORTABLE void team_flag_gather(struct team *team, char *output, struct inbox fro
     });
 }
 
-/* Reduces one line of every entry. False if the wait was aborted. */
+/* The same line in each entry of an inbox. */
+struct Column {
+    const char *first;
+    uint32_t pitch;
+    uint32_t ranks;
+    uint32_t flag;
+};
+
+struct Outcome {
+    Word result;
+    bool received;
+};
+
 template <typename Total>
-PORTABLE bool reduce_line(struct team *team, struct inbox from, uint32_t line, Word &result)
+PORTABLE Outcome reduce_column_as(const struct domain *domain, Column column,
+                                  const struct reduction &reduction)
 {
     enum { POLLED_TOGETHER = 8 };
-    const struct reduction &reduction = team->work->reduction;
-    uint32_t ranks = team->domain->layout.ranks;
     Total total;
 #pragma unroll 1
-    for (uint32_t base = 0; base < ranks; base += POLLED_TOGETHER) {
-        const char *source = inbox_entry(team, from, team->domain->rank, base) + line * LINE_BYTES;
+    for (uint32_t base = 0; base < column.ranks; base += POLLED_TOGETHER) {
         Line lines[POLLED_TOGETHER] = {};
-        if (!receive_lines(team, source, from.pitch, ranks - base, from.flag, lines))
-            return false;
+        if (!receive_lines(domain, column.first + base * column.pitch, column.pitch,
+                           column.ranks - base, column.flag, lines))
+            return {};
 #pragma unroll
         for (uint32_t i = 0; i < POLLED_TOGETHER; i++)
-            if (i < ranks - base)
+            if (i < column.ranks - base)
                 total.add(line_data(lines[i]), reduction);
     }
-    result = total.result(reduction);
-    return true;
+    return {total.result(reduction), true};
+}
+
+/* The kernels share it, for its size. */
+static __device__ __noinline__ Outcome reduce_column(const struct domain *domain, Column column,
+                                                     struct reduction reduction)
+{
+    Outcome outcome;
+    with_accumulator(reduction, [&](auto empty) {
+        outcome = reduce_column_as<decltype(empty)>(domain, column, reduction);
+    });
+    return outcome;
 }
 
 template <typename Deliver>
 PORTABLE void reduce_lines(struct team *team, struct inbox from, uint32_t bytes, Deliver deliver)
 {
+    const struct domain *domain = team->domain;
     for (uint32_t line = threadIdx.x; line < lines_for(bytes); line += blockDim.x) {
-        Word result;
-        bool received;
-        with_accumulator(team->work->reduction, [&](auto empty) {
-            received = reduce_line<decltype(empty)>(team, from, line, result);
-        });
-        if (!received)
+        Column column = {inbox_entry(team, from, domain->rank, 0) + line * LINE_BYTES, from.pitch,
+                         domain->layout.ranks, from.flag};
+        Outcome outcome = reduce_column(domain, column, team->work->reduction);
+        if (!waited(team, outcome.received))
             return;
-        deliver(line, result);
+        deliver(line, outcome.result);
     }
 }
 

@@ -3,7 +3,6 @@
 #define TUTTI_KERNELS_CUDA_GEOMETRY_H
 
 #include "algorithms/work.h"
-#include "src/base/layout.h"
 
 enum {
     WARP_THREADS = 32,
@@ -21,10 +20,7 @@ enum {
     TILE_LINES = WARP_THREADS * TILE_LINES_PER_THREAD,
 };
 
-/* A kernel's only parameter. */
-struct launch {
-    struct work work;
-    struct domain domain;
-};
+/* A kernel of one algorithm takes only the front of a batch, since launching costs by the byte. */
+enum { SHORT_BATCH_BYTES = 4096 };
 
 #endif

@@ -1,17 +1,30 @@
-/* One kernel per algorithm, for all types and operations. Block i is the team of lane i. */
+/* One kernel per algorithm, for all types and operations, and one that runs any batch. Block i is
+ * the team of lane i. */
 #include "kernels/cuda/bulk.cuh"
 #include "kernels/cuda/flags.cuh"
+#include "kernels/cuda/queues.cuh"
 
-#include "algorithms/allreduce.h"
-#include "algorithms/alltoall.h"
-#include "algorithms/local.h"
+#include "algorithms/batch.h"
 
-#define KERNEL(constant, algorithm)                                           \
-    extern "C" __global__ void __launch_bounds__(BULK_THREADS, 1)             \
-        tutti_##algorithm(const __grid_constant__ struct launch launch)       \
-    {                                                                         \
-        struct team team = {&launch.domain, &launch.work, blockIdx.x, false}; \
-        algorithm(&team);                                                     \
+template <size_t BYTES> struct Parameters {
+    struct batch_head head;
+    char rest[BYTES - sizeof(struct batch_head)];
+};
+
+#define KERNEL(name, bytes)                                       \
+    extern "C" __global__ void __launch_bounds__(BULK_THREADS, 1) \
+        tutti_##name(const __grid_constant__ Parameters<bytes> batch)
+
+#define KERNEL_OF(constant, algorithm)                                                             \
+    KERNEL(algorithm, SHORT_BATCH_BYTES)                                                           \
+    {                                                                                              \
+        struct team team = {&batch.head.domain, &batch.head.first, blockIdx.x, blockIdx.x, false}; \
+        algorithm(&team);                                                                          \
     }
 
-FOR_EACH_ALGORITHM(KERNEL)
+FOR_EACH_ALGORITHM(KERNEL_OF)
+
+KERNEL(batch, BATCH_BYTES)
+{
+    run_batch(&batch.head, blockIdx.x);
+}

@@ -14,6 +14,7 @@ struct module {
     unsigned users;
     CUmodule handle;
     CUfunction kernels[ALGORITHM_COUNT];
+    CUfunction batch_kernel;
 };
 
 static LIST_HEAD(, module) modules;
@@ -29,7 +30,7 @@ static enum status load_kernels(struct module *module)
     for (enum algorithm algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++)
         TRY(CUDA(cuModuleGetFunction, &module->kernels[algorithm], module->handle,
                  names[algorithm]));
-    return STATUS_OK;
+    return CUDA(cuModuleGetFunction, &module->batch_kernel, module->handle, "tutti_batch");
 }
 
 static enum status load(CUcontext context, struct module **loaded)
@@ -95,19 +96,35 @@ void module_release(struct module *module)
     }
 }
 
-static uint32_t threads_for(const struct plan *plan, uint32_t ranks)
+static uint32_t threads_for(const struct work *work, uint32_t ranks)
 {
-    if (!algorithm_uses_flags(plan->algorithm))
+    if (!algorithm_uses_flags(work->algorithm))
         return BULK_THREADS;
-    uint32_t tiles = ranks * divide_up(plan->work.part_bytes, TILE_LINES * LINE_DATA_BYTES);
+    uint32_t tiles = ranks * divide_up(work->part_bytes, TILE_LINES * LINE_DATA_BYTES);
     return smaller(tiles, WORKER_WARPS) * WARP_THREADS;
 }
 
-enum status module_launch(const struct module *module, const struct plan *plan,
-                          const struct domain *domain, CUstream stream)
+static uint32_t blocks_for(const struct batch_head *batch)
 {
-    struct launch launch = {plan->work, *domain};
-    void *parameters[] = {&launch};
-    return CUDA(cuLaunchKernel, module->kernels[plan->algorithm], plan->work.lanes, 1, 1,
-                threads_for(plan, domain->layout.ranks), 1, 1, 0, stream, parameters, NULL);
+    uint32_t lanes = 0;
+    const struct work *work = &batch->first;
+    for (uint32_t i = 0; i < batch->works; i++, work = work_after(work))
+        lanes = larger(lanes, work->first_lane + work->lanes);
+    return smaller(lanes, batch->domain.layout.lanes);
+}
+
+enum status module_launch(const struct module *module, const union batch *batch, CUstream stream)
+{
+    const struct batch_head *head = &batch->head;
+    size_t bytes = offsetof(struct batch_head, first) + head->first.record_bytes;
+    bool is_short = head->works == 1 && bytes <= SHORT_BATCH_BYTES;
+    if (!is_short)
+        bytes = BATCH_BYTES;
+    void *parameters[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)batch,
+                          CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+    return CUDA(cuLaunchKernel,
+                is_short ? module->kernels[head->first.algorithm] : module->batch_kernel,
+                blocks_for(head), 1, 1,
+                is_short ? threads_for(&head->first, head->domain.layout.ranks) : BULK_THREADS, 1,
+                1, 0, stream, NULL, parameters);
 }

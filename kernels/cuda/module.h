@@ -12,7 +12,6 @@ struct module;
 enum status module_acquire(CUcontext context, struct module **module);
 void module_release(struct module *module);
 
-enum status module_launch(const struct module *module, const struct plan *plan,
-                          const struct domain *domain, CUstream stream);
+enum status module_launch(const struct module *module, const union batch *batch, CUstream stream);
 
 #endif

@@ -5,28 +5,29 @@
 #include "kernels/cuda/geometry.h"
 #include "kernels/cuda/ptx.cuh"
 
-/* Polls until `ready`, or until the communicator is aborted. The abort word is in host memory, so
- * only a wait that has already been long looks at it. */
-template <typename Ready> PORTABLE bool spin_until(struct team *team, Ready ready)
+/* Follows each failed poll, and is false once the communicator is aborted. The abort word is in
+ * host memory, so only a wait that has already been long looks at it. */
+PORTABLE bool keep_waiting(const struct domain *domain, uint32_t *polls)
 {
-    for (uint32_t polls = 0; !ready();) {
-        if (++polls < team->domain->patience)
-            continue;
-        polls = 0;
-        if (load_relaxed(team->domain->abort)) {
-            team->aborted = true;
+    if (++*polls < domain->patience)
+        return true;
+    *polls = 0;
+    return !load_relaxed(domain->abort);
+}
+
+template <typename Ready> PORTABLE bool spin_until(const struct domain *domain, Ready ready)
+{
+    for (uint32_t polls = 0; !ready();)
+        if (!keep_waiting(domain, &polls))
             return false;
-        }
-    }
     return true;
 }
 
-/* The rank `distance` places after this one. Starting there spreads the ranks' stores over all
- * links at every moment. */
-PORTABLE uint32_t rank_after(const struct team *team, uint32_t distance)
+/* Takes the outcome of a wait. The next team_sync tells the other members of an abort. */
+PORTABLE bool waited(struct team *team, bool succeeded)
 {
-    uint32_t rank = team->domain->rank + distance, ranks = team->domain->layout.ranks;
-    return rank < ranks ? rank : rank - ranks;
+    team->aborted |= !succeeded;
+    return succeeded;
 }
 
 PORTABLE bool is_worker()
@@ -47,7 +48,7 @@ PORTABLE void team_signal(struct team *team, uint64_t step)
     /* The preceding barrier put the workers' accesses before this fence, and the fence puts them
      * before the signals, for any GPU that acquires one. */
     fence_system();
-    size_t signal = layout_signal(&domain->layout, team->lane, domain->rank);
+    size_t signal = layout_tally(&domain->layout, team->lane, domain->rank, TALLY_SIGNAL);
 #pragma unroll 1
     for (uint32_t peer = threadIdx.x - WORKER_THREADS; peer < domain->layout.ranks;
          peer += WARP_THREADS)
@@ -64,9 +65,9 @@ PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased)
 #pragma unroll 1
     for (uint32_t peer = threadIdx.x - WORKER_THREADS; peer < domain->layout.ranks;
          peer += WARP_THREADS) {
-        const char *signal =
-            domain->arenas[domain->rank] + layout_signal(&domain->layout, team->lane, peer);
-        spin_until(team, [&] { return load_acquire(signal) > step; });
+        const char *signal = domain->arenas[domain->rank] +
+                             layout_tally(&domain->layout, team->lane, peer, TALLY_SIGNAL);
+        waited(team, spin_until(domain, [&] { return load_acquire(signal) > step; }));
     }
 #if __CUDA_ARCH__ >= 900
     /* Every path from an access by one address to an access by the other passes through a wait of

@@ -129,6 +129,17 @@ PORTABLE bool barrier_any(bool mine)
     return any;
 }
 
+/* Whether any thread of the warp brought `true`. It orders no memory. */
+PORTABLE bool warp_any(bool mine)
+{
+    uint32_t any;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, -1; "
+                 "selp.u32 %0, 1, 0, p; }"
+                 : "=r"(any)
+                 : "r"((uint32_t)mine));
+    return any;
+}
+
 /* ---- Multicast ---- */
 
 #if __CUDA_ARCH__ >= 900

@@ -10,43 +10,48 @@
 /* A result is spread to the peers in pieces of this size, while it is still in the first cache. */
 enum { REDUCE_PIECE_BYTES = 8 << 10 };
 
-PORTABLE void team_copy(struct team *team, char *output, const char *input, uint32_t bytes)
+PORTABLE void team_copy(struct team *team, char *to, const char *from, uint32_t bytes)
+{
+    (void)team;
+    if (bytes > 0) /* or else either may be NULL */
+        memcpy(to, from, bytes);
+}
+
+PORTABLE void team_copy_input(struct team *team, char *to, const char *input, uint32_t bytes)
 {
     const struct reduction *reduction = &team->work->reduction;
     if (reduction->scale.scaling == SCALING_NONE)
-        memcpy(output, input, bytes);
+        team_copy(team, to, input, bytes);
     else
-        arithmetic_best()->scale(output, input, bytes, reduction);
+        arithmetic_best()->scale(to, input, bytes, reduction);
 }
 
-PORTABLE void team_scatter(struct team *team, struct inbox to, char *own, const char *input,
-                           struct parts parts)
+PORTABLE void team_scatter(struct team *team, struct inbox to, char *own, struct parts input)
 {
     uint32_t me = team->domain->rank;
     for (uint32_t distance = 1; distance < team->domain->layout.ranks; distance++) {
         uint32_t rank = rank_after(team, distance);
-        team_copy(team, inbox_entry(team, to, rank, me), input + rank * parts.stride,
-                  part_bytes(parts, rank));
+        team_copy_input(team, inbox_entry(team, to, rank, me), part_address(input, rank),
+                        part_bytes(input, rank));
     }
     if (own)
-        team_copy(team, own, input + me * parts.stride, part_bytes(parts, me));
+        team_copy_input(team, own, part_address(input, me), part_bytes(input, me));
 }
 
-PORTABLE void team_stage(struct team *team, struct inbox to, const char *input, struct parts parts)
+PORTABLE void team_stage(struct team *team, struct inbox to, struct parts input)
 {
     for (uint32_t rank = 0; rank < team->domain->layout.ranks; rank++)
-        team_copy(team, inbox_entry(team, to, team->domain->rank, rank),
-                  input + rank * parts.stride, part_bytes(parts, rank));
+        team_copy_input(team, inbox_entry(team, to, team->domain->rank, rank),
+                        part_address(input, rank), part_bytes(input, rank));
 }
 
-PORTABLE void team_gather(struct team *team, char *output, struct inbox from, struct parts parts,
-                          bool with_own)
+PORTABLE void team_gather(struct team *team, struct parts output, struct inbox from, bool with_own)
 {
     uint32_t me = team->domain->rank;
     for (uint32_t rank = 0; rank < team->domain->layout.ranks; rank++)
         if (rank != me || with_own)
-            memcpy(output + rank * parts.stride, inbox_entry(team, from, me, rank),
-                   part_bytes(parts, rank));
+            team_copy(team, part_address(output, rank), inbox_entry(team, from, me, rank),
+                      part_bytes(output, rank));
 }
 
 static void reduce_and_spread(struct team *team, struct inbox to, char *own_output,
@@ -64,14 +69,18 @@ static void reduce_and_spread(struct team *team, struct inbox to, char *own_outp
     }
 }
 
-PORTABLE void team_reduce(struct team *team, struct inbox to, char *own_output, struct inbox from,
-                          const char *own_input, uint32_t bytes)
+PORTABLE void team_reduce(struct team *team, struct inbox to, uint32_t root, char *own_output,
+                          struct inbox from, const char *own_input, uint32_t bytes)
 {
-    uint32_t me = team->domain->rank;
+    uint32_t me = team->domain->rank, ranks = team->domain->layout.ranks;
     const char *sources[MAX_DOMAIN_RANKS];
-    for (uint32_t rank = 0; rank < team->domain->layout.ranks; rank++)
+    for (uint32_t rank = 0; rank < ranks; rank++)
         sources[rank] = rank == me ? own_input : inbox_entry(team, from, me, rank);
-    reduce_and_spread(team, to, own_output, sources, bytes);
+    if (root == NO_ROOT)
+        reduce_and_spread(team, to, own_output, sources, bytes);
+    else
+        arithmetic_best()->reduce(root == me ? own_output : inbox_entry(team, to, root, me),
+                                  sources, ranks, bytes, &team->work->reduction);
 }
 
 /* The thread does what a switch would: it reads from every arena and writes to every arena. */

@@ -5,14 +5,14 @@
 
 #include "kernels/host/bulk.h"
 
-enum { BATCH_BYTES = 256, LINE_EXPANSION = LINE_BYTES / LINE_DATA_BYTES };
+enum { PACKET_BYTES = 256, LINE_EXPANSION = LINE_BYTES / LINE_DATA_BYTES };
 
-struct batch {
-    uint32_t words[BATCH_BYTES / sizeof(uint32_t)];
+struct packet {
+    uint32_t words[PACKET_BYTES / sizeof(uint32_t)];
 };
 
-/* Whether a batch begins at byte `at` of a part. An empty part still has one, for its line. */
-PORTABLE bool has_batch(uint32_t bytes, uint32_t at)
+/* Whether a packet begins at byte `at` of a part. An empty part still has one, for its line. */
+PORTABLE bool has_packet(uint32_t bytes, uint32_t at)
 {
     return at == 0 || at < bytes;
 }
@@ -23,67 +23,66 @@ PORTABLE uint32_t words_for(uint32_t bytes)
 }
 
 /* Sends `bytes` bytes that begin at byte `at` of this rank's part for `rank`. */
-PORTABLE void send_batch(const struct team *team, struct inbox to, uint32_t rank, uint32_t at,
-                         const struct batch *batch, uint32_t bytes)
+PORTABLE void send_packet(const struct team *team, struct inbox to, uint32_t rank, uint32_t at,
+                          const struct packet *packet, uint32_t bytes)
 {
     char *lines = inbox_entry(team, to, rank, team->domain->rank) + at * LINE_EXPANSION;
     for (uint32_t i = 0; i < words_for(bytes); i++)
-        store_release(lines + i * sizeof(uint64_t), (uint64_t)to.flag << 32 | batch->words[i]);
+        store_release(lines + i * sizeof(uint64_t), (uint64_t)to.flag << 32 | packet->words[i]);
 }
 
-PORTABLE bool receive_batch(struct team *team, struct inbox from, uint32_t rank, uint32_t at,
-                            struct batch *batch, uint32_t bytes)
+PORTABLE bool receive_packet(struct team *team, struct inbox from, uint32_t rank, uint32_t at,
+                             struct packet *packet, uint32_t bytes)
 {
     const char *lines = inbox_entry(team, from, team->domain->rank, rank) + at * LINE_EXPANSION;
     for (uint32_t i = 0; i < words_for(bytes); i++) {
-        uint64_t word, polls = 0;
+        uint64_t word;
+        uint32_t polls = 0;
         while ((word = load_acquire(lines + i * sizeof word)) >> 32 != from.flag)
-            if (!keep_waiting(team, polls++))
+            if (!keep_waiting(team, &polls))
                 return false;
-        batch->words[i] = (uint32_t)word;
+        packet->words[i] = (uint32_t)word;
     }
     return true;
 }
 
-PORTABLE void team_flag_scatter(struct team *team, struct inbox to, const char *input,
-                                struct parts parts)
+PORTABLE void team_flag_scatter(struct team *team, struct inbox to, struct parts input)
 {
-    struct batch batch = {0};
+    struct packet packet = {0};
     for (uint32_t distance = 1; distance <= team->domain->layout.ranks; distance++) {
-        uint32_t rank = rank_after(team, distance), bytes = part_bytes(parts, rank);
-        for (uint32_t at = 0; has_batch(bytes, at); at += BATCH_BYTES) {
-            uint32_t length = smaller(bytes - at, BATCH_BYTES);
-            team_copy(team, (char *)&batch, input + rank * parts.stride + at, length);
-            send_batch(team, to, rank, at, &batch, length);
+        uint32_t rank = rank_after(team, distance), bytes = part_bytes(input, rank);
+        for (uint32_t at = 0; has_packet(bytes, at); at += PACKET_BYTES) {
+            uint32_t length = smaller(bytes - at, PACKET_BYTES);
+            team_copy_input(team, (char *)&packet, part_address(input, rank) + at, length);
+            send_packet(team, to, rank, at, &packet, length);
         }
     }
 }
 
-PORTABLE void team_flag_gather(struct team *team, char *output, struct inbox from,
-                               struct parts parts)
+PORTABLE void team_flag_gather(struct team *team, struct parts output, struct inbox from)
 {
     for (uint32_t distance = 0; distance < team->domain->layout.ranks; distance++) {
-        uint32_t rank = rank_after(team, distance), bytes = part_bytes(parts, rank);
-        for (uint32_t at = 0; has_batch(bytes, at); at += BATCH_BYTES) {
-            uint32_t length = smaller(bytes - at, BATCH_BYTES);
-            struct batch batch;
-            if (!receive_batch(team, from, rank, at, &batch, length))
+        uint32_t rank = rank_after(team, distance), bytes = part_bytes(output, rank);
+        for (uint32_t at = 0; has_packet(bytes, at); at += PACKET_BYTES) {
+            uint32_t length = smaller(bytes - at, PACKET_BYTES);
+            struct packet packet;
+            if (!receive_packet(team, from, rank, at, &packet, length))
                 return;
-            memcpy(output + rank * parts.stride + at, &batch, length);
+            team_copy(team, part_address(output, rank) + at, (char *)&packet, length);
         }
     }
 }
 
-static bool reduce_batch(struct team *team, char *result, struct inbox from, uint32_t at,
-                         uint32_t bytes)
+static bool reduce_packet(struct team *team, char *result, struct inbox from, uint32_t at,
+                          uint32_t bytes)
 {
     uint32_t ranks = team->domain->layout.ranks;
-    struct batch batches[MAX_DOMAIN_RANKS];
+    struct packet packets[MAX_DOMAIN_RANKS];
     const char *sources[MAX_DOMAIN_RANKS];
     for (uint32_t rank = 0; rank < ranks; rank++) {
-        if (!receive_batch(team, from, rank, at, &batches[rank], bytes))
+        if (!receive_packet(team, from, rank, at, &packets[rank], bytes))
             return false;
-        sources[rank] = (const char *)&batches[rank];
+        sources[rank] = (const char *)&packets[rank];
     }
     arithmetic_best()->reduce(result, sources, ranks, bytes, &team->work->reduction);
     return true;
@@ -91,21 +90,21 @@ static bool reduce_batch(struct team *team, char *result, struct inbox from, uin
 
 PORTABLE void team_flag_reduce(struct team *team, char *output, struct inbox from, uint32_t bytes)
 {
-    for (uint32_t at = 0; has_batch(bytes, at); at += BATCH_BYTES)
-        if (!reduce_batch(team, output + at, from, at, smaller(bytes - at, BATCH_BYTES)))
+    for (uint32_t at = 0; has_packet(bytes, at); at += PACKET_BYTES)
+        if (!reduce_packet(team, output + at, from, at, smaller(bytes - at, PACKET_BYTES)))
             return;
 }
 
 PORTABLE void team_flag_reduce_and_send(struct team *team, struct inbox to, struct inbox from,
                                         uint32_t bytes)
 {
-    struct batch result = {0};
-    for (uint32_t at = 0; has_batch(bytes, at); at += BATCH_BYTES) {
-        uint32_t length = smaller(bytes - at, BATCH_BYTES);
-        if (!reduce_batch(team, (char *)&result, from, at, length))
+    struct packet result = {0};
+    for (uint32_t at = 0; has_packet(bytes, at); at += PACKET_BYTES) {
+        uint32_t length = smaller(bytes - at, PACKET_BYTES);
+        if (!reduce_packet(team, (char *)&result, from, at, length))
             return;
         for (uint32_t distance = 1; distance <= team->domain->layout.ranks; distance++)
-            send_batch(team, to, rank_after(team, distance), at, &result, length);
+            send_packet(team, to, rank_after(team, distance), at, &result, length);
     }
 }
 

@@ -9,11 +9,13 @@
 
 enum { YIELDS_BEFORE_NAPPING = 20000, NAP_NANOSECONDS = 50000 };
 
-/* Passes the time after failed poll number `polls`: spinning, then yielding, and for a peer that is
- * really late, napping. False once the communicator is aborted. */
-static bool keep_waiting(struct team *team, uint64_t polls)
+/* Passes the time after a failed poll: spinning, then yielding, and for a peer that is really late,
+ * napping. False once the communicator is aborted. */
+static bool keep_waiting(struct team *team, uint32_t *failed_polls)
 {
     const struct domain *domain = team->domain;
+    uint32_t polls = *failed_polls;
+    *failed_polls += polls < UINT32_MAX;
     if (polls < domain->patience) {
 #ifdef __x86_64__
         __builtin_ia32_pause();
@@ -38,13 +40,6 @@ PORTABLE void store_release(char *address, uint64_t value)
     __atomic_store_n((uint64_t *)address, value, __ATOMIC_RELEASE);
 }
 
-/* The rank `distance` places after this one, so that ranks do not all serve the same peer first. */
-PORTABLE uint32_t rank_after(const struct team *team, uint32_t distance)
-{
-    uint32_t rank = team->domain->rank + distance, ranks = team->domain->layout.ranks;
-    return rank < ranks ? rank : rank - ranks;
-}
-
 PORTABLE bool team_sync(struct team *team)
 {
     return !team->aborted;
@@ -53,7 +48,7 @@ PORTABLE bool team_sync(struct team *team)
 PORTABLE void team_signal(struct team *team, uint64_t step)
 {
     const struct domain *domain = team->domain;
-    size_t signal = layout_signal(&domain->layout, team->lane, domain->rank);
+    size_t signal = layout_tally(&domain->layout, team->lane, domain->rank, TALLY_SIGNAL);
     for (uint32_t distance = 1; distance < domain->layout.ranks; distance++)
         store_release(domain->arenas[rank_after(team, distance)] + signal, step + 1);
 }
@@ -63,10 +58,11 @@ PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased)
     (void)aliased; /* there is only one view of host memory */
     const struct domain *domain = team->domain;
     for (uint32_t distance = 1; distance < domain->layout.ranks; distance++) {
-        const char *signal = domain->arenas[domain->rank] +
-                             layout_signal(&domain->layout, team->lane, rank_after(team, distance));
-        for (uint64_t polls = 0; load_acquire(signal) <= step; polls++)
-            if (!keep_waiting(team, polls))
+        const char *signal =
+            domain->arenas[domain->rank] +
+            layout_tally(&domain->layout, team->lane, rank_after(team, distance), TALLY_SIGNAL);
+        for (uint32_t polls = 0; load_acquire(signal) <= step;)
+            if (!keep_waiting(team, &polls))
                 return;
     }
 }

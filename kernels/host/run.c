@@ -1,19 +1,11 @@
 #include "kernels/host/run.h"
 
 #include "kernels/host/flags.h"
+#include "kernels/host/queues.h"
 
-#include "algorithms/allreduce.h"
-#include "algorithms/alltoall.h"
-#include "algorithms/local.h"
+#include "algorithms/batch.h"
 
-void host_run(const struct plan *plan, const struct domain *domain)
+void host_run(const union batch *batch)
 {
-    struct team team = {.domain = domain, .work = &plan->work};
-    switch (plan->algorithm) {
-#define RUN(constant, algorithm) \
-    case constant: algorithm(&team); break;
-        FOR_EACH_ALGORITHM(RUN)
-#undef RUN
-    case ALGORITHM_COUNT: break;
-    }
+    run_batch(&batch->head, 0);
 }

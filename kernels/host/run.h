@@ -2,9 +2,9 @@
 #ifndef TUTTI_KERNELS_HOST_RUN_H
 #define TUTTI_KERNELS_HOST_RUN_H
 
-#include "algorithms/plan.h"
+#include "algorithms/work.h"
 
 /* Returns when the work is done, or has been aborted. */
-void host_run(const struct plan *plan, const struct domain *domain);
+void host_run(const union batch *batch);
 
 #endif

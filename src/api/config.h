@@ -8,4 +8,8 @@
 enum status config_read(const char *function, const ncclConfig_t *config,
                         struct comm_options *options);
 
+/* Completes a call that is otherwise filled in. `config` may be NULL. */
+enum status config_read_call(const char *function, const ncclCollConfig_t *config,
+                             const struct model *model, struct call *call);
+
 #endif

@@ -1,8 +1,9 @@
 /* Entry points that answer questions and explain errors. None calls CUDA or takes a lock that a
  * collective holds. */
-#include "src/api/entry.h"
+#include "src/api/handle.h"
 
 #include "src/api/device_api.h"
+#include "src/topo/nvml.h"
 
 ENTRY(ncclResult_t, ncclGetVersion, int *version)
 {
@@ -47,19 +48,25 @@ ENTRY(void, ncclResetDebugInit, void)
 
 void ncclResetDebugInitInternal(void) __attribute__((alias("ncclResetDebugInit")));
 
-/* Work that has been accepted has no way to fail yet: it completes, or waits until it is aborted.
- */
+/* Only chores can fail late. Work on the GPU completes, or waits until it is aborted. */
 ENTRY(ncclResult_t, ncclCommGetAsyncError, ncclComm_t comm, ncclResult_t *asyncError)
 {
     CHECK(check_handle(__func__, comm));
     CHECK(not_null(asyncError));
-    *asyncError = comm->state == HANDLE_JOINING ? ncclInProgress : ncclSuccess;
+    *asyncError = (ncclResult_t)handle_progress(comm);
     return ncclSuccess;
+}
+
+/* A rank of a split has no number until it has joined. Other chores do not matter here. */
+static enum status check_numbered(const char *function, ncclComm_t handle)
+{
+    TRY(check_handle(function, handle));
+    return handle->state < HANDLE_READY ? check_joined(function, handle) : STATUS_OK;
 }
 
 ENTRY(ncclResult_t, ncclCommCount, ncclComm_t comm, int *count)
 {
-    CHECK(check_handle(__func__, comm));
+    CHECK(check_numbered(__func__, comm));
     CHECK(not_null(count));
     *count = (int)comm->comm->options.ranks;
     return ncclSuccess;
@@ -67,7 +74,7 @@ ENTRY(ncclResult_t, ncclCommCount, ncclComm_t comm, int *count)
 
 ENTRY(ncclResult_t, ncclCommUserRank, ncclComm_t comm, int *rank)
 {
-    CHECK(check_handle(__func__, comm));
+    CHECK(check_numbered(__func__, comm));
     CHECK(not_null(rank));
     *rank = (int)comm->comm->options.rank;
     return ncclSuccess;
@@ -75,10 +82,46 @@ ENTRY(ncclResult_t, ncclCommUserRank, ncclComm_t comm, int *rank)
 
 ENTRY(ncclResult_t, ncclCommCuDevice, ncclComm_t comm, int *device)
 {
-    CHECK(check_handle(__func__, comm));
+    CHECK(check_numbered(__func__, comm));
     CHECK(not_null(device));
     if (!comm->comm->profile.on_gpu)
         return (ncclResult_t)fail(STATUS_USAGE, "%s: comm has no GPU.", __func__);
     *device = comm->comm->options.device;
+    return ncclSuccess;
+}
+
+/* Tutti has no device API and no one-sided calls. Without windows there are no teams either, which
+ * keeps XLA from kernels that would read them. */
+ENTRY(ncclResult_t, ncclCommQueryProperties, ncclComm_t comm, ncclCommProperties_t *props)
+{
+    CHECK(check_numbered(__func__, comm));
+    CHECK(not_null(props));
+    if (props->magic != NCCL_API_MAGIC || props->size < offsetof(ncclCommProperties_t, ginType))
+        CHECK(fail(STATUS_USAGE, "%s: props did not start as NCCL_COMM_PROPERTIES_INITIALIZER.",
+                   __func__));
+    const struct comm *own = comm->comm;
+    props->rank = (int)own->options.rank;
+    props->nRanks = (int)own->options.ranks;
+    props->cudaDev = own->profile.on_gpu ? own->options.device : -1;
+    props->nvmlDev = own->profile.on_gpu ? nvml_index_of(own->profile.uuid) : -1;
+    props->deviceApiSupport = props->multimemSupport = false;
+    if (props->version > NCCL_VERSION(2, 29, 3) && props->size >= sizeof *props) {
+        props->ginType = props->railedGinType = NCCL_GIN_TYPE_NONE;
+        props->nLsaTeams = 0;
+        props->hostRmaSupport = false;
+    }
+    return ncclSuccess;
+}
+
+/* The arena is all that there is, and none of it can be suspended. */
+ENTRY(ncclResult_t, ncclCommMemStats, ncclComm_t comm, ncclCommMemStat_t stat, uint64_t *value)
+{
+    CHECK(check_numbered(__func__, comm));
+    CHECK(not_null(value));
+    if ((unsigned)stat > ncclStatGpuMemTotal)
+        CHECK(fail(STATUS_ARGUMENT, "%s: stat is %d, but the statistics are 0 to %d.", __func__,
+                   (int)stat, ncclStatGpuMemTotal));
+    bool counts_arena = stat == ncclStatGpuMemPersist || stat == ncclStatGpuMemTotal;
+    *value = counts_arena && comm->comm->profile.on_gpu ? comm->comm->mapping.bytes : 0;
     return ncclSuccess;
 }

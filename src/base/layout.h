@@ -3,8 +3,8 @@
  * It is divided among lanes. Lane i is run by team i of every rank and touches no other lane's
  * memory, so teams of one rank never wait for each other. With n ranks:
  *
- *   per lane, zeroed:  counters | n signals | FLAG_SLOTS x n senders x 2 halves of lines
- *   per lane, after:   BULK_SLOTS x 2 halves x n parts of part_capacity bytes
+ *   per lane, zeroed:  counters | n sets of tallies | FLAG_SLOTS x n senders x 2 halves of lines
+ *   per lane, after:   BULK_SLOTS x 2 halves x n parts of part_capacity bytes | n - 1 rings
  */
 #ifndef TUTTI_BASE_LAYOUT_H
 #define TUTTI_BASE_LAYOUT_H
@@ -16,7 +16,7 @@ enum {
     MAX_LANES = 64,
     VECTOR_BYTES = 16,
     CACHE_LINE_BYTES = 128,
-    SIGNAL_PITCH = 64,
+    TALLIES_PITCH = 64,
 
     /* A line is two 8-byte words, each with 4 bytes of data below a 4-byte flag. */
     LINE_BYTES = 16,
@@ -24,10 +24,16 @@ enum {
 
     FLAG_SLOTS = 2, /* see algorithms/flag_steps.h */
     BULK_SLOTS = 4, /* see algorithms/pipeline.h */
+
+    /* In parts. Between two of 8 ranks, 32 lanes then keep 3 MiB in flight. */
+    RING_PARTS = 6,
 };
 
 /* The steps that a lane has taken. They live in the arena so that a graph replays unaided. */
 enum counter { FLAG_COUNTER, BULK_COUNTER, COUNTERS };
+
+/* What a lane counts for each peer. The peer writes the first three. */
+enum tally { TALLY_SIGNAL, TALLY_FILLED, TALLY_FREED, TALLY_SENT, TALLY_RECEIVED };
 
 /* In the counters of a lane that was aborted, and can no longer keep in step with its peers. */
 #define STEP_ABORTED UINT64_MAX
@@ -62,6 +68,16 @@ PORTABLE uint32_t layout_flag_sender_pitch(const struct layout *layout)
     return 2 * layout_flag_half_bytes(layout);
 }
 
+PORTABLE uint32_t layout_slot_bytes(const struct layout *layout)
+{
+    return 2 * layout->ranks * layout->part_capacity;
+}
+
+PORTABLE uint32_t layout_ring_bytes(const struct layout *layout)
+{
+    return RING_PARTS * layout->part_capacity;
+}
+
 /* `chunk_bytes` is what a lane should move in one step, over all ranks' parts. */
 PORTABLE struct layout layout_make(uint32_t ranks, uint32_t lanes, uint32_t chunk_bytes)
 {
@@ -69,10 +85,11 @@ PORTABLE struct layout layout_make(uint32_t ranks, uint32_t lanes, uint32_t chun
     layout.ranks = ranks;
     layout.lanes = lanes;
     layout.part_capacity = larger(chunk_bytes / ranks / CACHE_LINE_BYTES, 1) * CACHE_LINE_BYTES;
-    layout.flag_slots_offset = round_up(CACHE_LINE_BYTES + ranks * SIGNAL_PITCH, CACHE_LINE_BYTES);
+    layout.flag_slots_offset = round_up(CACHE_LINE_BYTES + ranks * TALLIES_PITCH, CACHE_LINE_BYTES);
     layout.control_pitch =
         layout.flag_slots_offset + FLAG_SLOTS * ranks * layout_flag_sender_pitch(&layout);
-    layout.bulk_pitch = BULK_SLOTS * 2 * ranks * layout.part_capacity;
+    layout.bulk_pitch =
+        BULK_SLOTS * layout_slot_bytes(&layout) + (ranks - 1) * layout_ring_bytes(&layout);
     return layout;
 }
 
@@ -91,9 +108,11 @@ PORTABLE size_t layout_counter(const struct layout *layout, uint32_t lane, enum 
     return layout_control(layout, lane) + counter * sizeof(uint64_t);
 }
 
-PORTABLE size_t layout_signal(const struct layout *layout, uint32_t lane, uint32_t sender)
+PORTABLE size_t layout_tally(const struct layout *layout, uint32_t lane, uint32_t peer,
+                             enum tally tally)
 {
-    return layout_control(layout, lane) + CACHE_LINE_BYTES + sender * SIGNAL_PITCH;
+    return layout_control(layout, lane) + CACHE_LINE_BYTES + peer * TALLIES_PITCH +
+           tally * sizeof(uint64_t);
 }
 
 /* Where sender 0's lines begin. */
@@ -104,16 +123,27 @@ PORTABLE size_t layout_flag_slot(const struct layout *layout, uint32_t lane, uin
            slot * layout->ranks * layout_flag_sender_pitch(layout);
 }
 
+PORTABLE size_t layout_bulk(const struct layout *layout, uint32_t lane)
+{
+    return layout_zeroed_bytes(layout) + (size_t)lane * layout->bulk_pitch;
+}
+
 PORTABLE size_t layout_bulk_slot(const struct layout *layout, uint32_t lane, uint64_t step)
 {
     uint32_t slot = step % BULK_SLOTS;
-    return layout_zeroed_bytes(layout) + (size_t)lane * layout->bulk_pitch +
-           slot * (layout->bulk_pitch / BULK_SLOTS);
+    return layout_bulk(layout, lane) + slot * layout_slot_bytes(layout);
+}
+
+/* The ring for the rank that lies `distance` places before this one. */
+PORTABLE size_t layout_ring(const struct layout *layout, uint32_t lane, uint32_t distance)
+{
+    return layout_bulk(layout, lane) + BULK_SLOTS * layout_slot_bytes(layout) +
+           (distance - 1) * layout_ring_bytes(layout);
 }
 
 PORTABLE size_t layout_bytes(const struct layout *layout)
 {
-    return layout_bulk_slot(layout, layout->lanes, 0);
+    return layout_bulk(layout, layout->lanes);
 }
 
 #endif

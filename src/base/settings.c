@@ -90,23 +90,17 @@ enum status setting_read_text(enum setting setting, char text[SETTING_TEXT_BYTES
     return STATUS_OK;
 }
 
-static enum status read_all(const struct sources *sources, struct settings *settings)
-{
-    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
-        struct reading reading = read_from(sources, setting);
-        if (!setting_table[setting].for_log)
-            TRY(verdict(&reading));
-        settings->values[setting] = reading.value;
-    }
-    return STATUS_OK;
-}
-
 enum status settings_read(struct settings *settings)
 {
     struct sources sources;
-    *settings = (struct settings){0};
+    enum status status = STATUS_OK;
     sources_load(MACHINE_CONF_FILE, &sources);
-    enum status status = read_all(&sources, settings);
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        struct reading reading = read_from(&sources, setting);
+        if (status == STATUS_OK && !setting_table[setting].for_log)
+            status = verdict(&reading);
+        settings->values[setting] = reading.value;
+    }
     sources_free(&sources);
     return status;
 }

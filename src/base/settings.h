@@ -76,6 +76,8 @@ static inline unsigned list_for(int64_t lists, enum function function)
 
 /* Settings are read at each use, since programs change their environment after loading us. */
 enum status setting_read(enum setting setting, int64_t *value);
+
+/* Fails on the first bad value, but fills in all: the bad ones with their defaults. */
 enum status settings_read(struct settings *settings);
 
 /* Any setting's value, in its clean spelling. */

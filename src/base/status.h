@@ -11,6 +11,7 @@ enum status {
     STATUS_ARGUMENT = 4,
     STATUS_USAGE = 5,
     STATUS_REMOTE = 6,
+    STATUS_IN_PROGRESS = 7, /* no failure: only the entry points give it */
     STATUS_TIMEOUT = 8,
 };
 

@@ -9,10 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    CONNECT_SECONDS = 30,
-    GRACE_SECONDS = 10, /* the root should be the one to time out, since it knows who is missing */
-};
+/* The root should be the one to time out, since it knows who is missing. */
+enum { GRACE_SECONDS = 10 };
 
 static uint64_t process_salt;
 
@@ -54,33 +52,28 @@ enum status ticket_check(const struct ticket *ticket)
     return STATUS_OK;
 }
 
-static bool connect_to(int socket, const union address *address)
+void ticket_dismiss(const struct ticket *ticket)
 {
-    while (connect(socket, &address->any, address_length(address)) != 0)
-        if (errno != EINTR)
-            return errno == EISCONN;
-    return true;
+    /* To its root, this is a communicator of one rank that has come and gone. */
+    struct hello hello = {ticket->token, .ranks = 1};
+    int connection = wire_call(&ticket->root, &hello, sizeof hello);
+    if (connection >= 0)
+        close(connection);
 }
 
 enum status bootstrap_join(const struct ticket *ticket, uint32_t rank, uint32_t ranks,
-                           unsigned timeout_seconds, struct bootstrap *bootstrap)
+                           struct patience patience, struct bootstrap *bootstrap)
 {
-    int connection = socket(ticket->root.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connection < 0)
-        return fail(STATUS_SYSTEM, "Rank %u cannot open a socket: %m.", rank);
-
-    struct hello hello = {ticket->token, rank, ranks, timeout_seconds,
+    struct hello hello = {ticket->token, rank, ranks, patience.seconds,
                           ticket->process == process_identity()};
-    wire_configure(connection, CONNECT_SECONDS);
-    if (!connect_to(connection, &ticket->root) || !wire_send(connection, &hello, sizeof hello)) {
-        failure_record("Rank %u cannot reach the rendezvous at %s: %m. The process that made the "
-                       "unique id must still be running, and an id serves only one communicator.",
-                       rank, address_show(&ticket->root).text);
-        close(connection);
-        return STATUS_SYSTEM;
-    }
-    wire_configure(connection, timeout_seconds ? timeout_seconds + GRACE_SECONDS : 0);
-    *bootstrap = (struct bootstrap){connection, rank, ranks, ticket->token};
+    int connection = wire_call(&ticket->root, &hello, sizeof hello);
+    if (connection < 0)
+        return fail(STATUS_SYSTEM,
+                    "Rank %u cannot reach the rendezvous at %s: %m. The process that made the "
+                    "unique id must still be running, and an id serves only one communicator.",
+                    rank, address_show(&ticket->root).text);
+    patience.seconds += patience.seconds ? GRACE_SECONDS : 0;
+    *bootstrap = (struct bootstrap){connection, rank, ranks, ticket->token, patience};
     return STATUS_OK;
 }
 
@@ -93,6 +86,15 @@ void bootstrap_leave(struct bootstrap *bootstrap, enum status outcome)
     close(bootstrap->socket);
 }
 
+static bool await_answer(const struct bootstrap *bootstrap)
+{
+    bool readable = false;
+    for (int64_t began = now_ms(); !readable;)
+        if (!patience_poll(&bootstrap->patience, began, bootstrap->socket, &readable))
+            return false;
+    return true;
+}
+
 enum status bootstrap_allgather(struct bootstrap *bootstrap, const void *mine, void *all,
                                 size_t bytes)
 {
@@ -101,7 +103,7 @@ enum status bootstrap_allgather(struct bootstrap *bootstrap, const void *mine, v
 
     struct frame frame;
     struct failure failure;
-    if (wire_receive(bootstrap->socket, &frame, sizeof frame)) {
+    if (await_answer(bootstrap) && wire_receive(bootstrap->socket, &frame, sizeof frame)) {
         errno = EPROTO;
         if (frame.status == STATUS_OK && frame.bytes == bytes * bootstrap->ranks &&
             wire_receive(bootstrap->socket, all, frame.bytes))
@@ -109,6 +111,8 @@ enum status bootstrap_allgather(struct bootstrap *bootstrap, const void *mine, v
         if (frame.status != STATUS_OK && wire_receive_failure(bootstrap->socket, frame, &failure))
             return fail(failure.status, "%s", failure.text);
     }
+    if (errno == ECANCELED)
+        return fail(STATUS_USAGE, "Rank %u was aborted while it initialised.", bootstrap->rank);
     if (errno == EAGAIN)
         return fail(STATUS_TIMEOUT, "The process that made the unique id has stopped answering.");
     return fail(STATUS_REMOTE,

@@ -3,6 +3,7 @@
 #ifndef TUTTI_BOOTSTRAP_BOOTSTRAP_H
 #define TUTTI_BOOTSTRAP_BOOTSTRAP_H
 
+#include "src/bootstrap/patience.h"
 #include "src/bootstrap/wire.h"
 
 struct bootstrap {
@@ -10,14 +11,18 @@ struct bootstrap {
     uint32_t rank;
     uint32_t ranks;
     struct token token;
+    struct patience patience;
 };
 
 /* Starts a rendezvous in this process. */
 enum status ticket_make(struct ticket *ticket);
 enum status ticket_check(const struct ticket *ticket);
 
+/* Ends a rendezvous that no rank will join. */
+void ticket_dismiss(const struct ticket *ticket);
+
 enum status bootstrap_join(const struct ticket *ticket, uint32_t rank, uint32_t ranks,
-                           unsigned timeout_seconds, struct bootstrap *bootstrap);
+                           struct patience patience, struct bootstrap *bootstrap);
 
 /* With a failure, the other ranks' next call gives STATUS_REMOTE and this thread's text. */
 void bootstrap_leave(struct bootstrap *bootstrap, enum status outcome);

@@ -1,14 +1,14 @@
 #include "src/bootstrap/root.h"
 
+#include "src/base/thread.h"
+#include "src/bootstrap/patience.h"
+
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -48,13 +48,6 @@ struct root {
     struct failure failure;
     bool given_up; /* on ranks that have yet to arrive, too */
 };
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static void hang_up(int *socket)
 {
@@ -245,33 +238,6 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static enum status listen_on(union address *address, int *listener)
-{
-    socklen_t length = address_length(address);
-    *listener = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (*listener < 0 || bind(*listener, &address->any, length) != 0 ||
-        listen(*listener, SOMAXCONN) != 0 || getsockname(*listener, &address->any, &length) != 0)
-        return fail(STATUS_SYSTEM,
-                    "Cannot listen on %s: %m. NCCL_SOCKET_IFNAME picks the interface.",
-                    address_show(address).text);
-    return STATUS_OK;
-}
-
-/* The program's signals are for its own threads. */
-static enum status start_thread(struct root *root)
-{
-    sigset_t all, before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, serve, root);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error)
-        return fail(STATUS_SYSTEM, "Cannot start the rendezvous thread: %s.", strerror(error));
-    pthread_detach(thread);
-    return STATUS_OK;
-}
-
 enum status root_start(union address *address, struct token token)
 {
     struct root *root = calloc(1, sizeof *root);
@@ -283,9 +249,9 @@ enum status root_start(union address *address, struct token token)
     for (uint32_t rank = 0; rank < WIRE_MAX_RANKS; rank++)
         root->members[rank].socket = -1;
 
-    enum status status = listen_on(address, &root->listener);
+    enum status status = wire_listen(address, &root->listener);
     if (status == STATUS_OK)
-        status = start_thread(root);
+        status = thread_start(serve, root, NULL);
     if (status != STATUS_OK) {
         hang_up(&root->listener);
         free(root);

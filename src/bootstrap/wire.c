@@ -5,6 +5,7 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 enum status random_fill(void *buffer, size_t bytes)
 {
@@ -16,6 +17,41 @@ enum status random_fill(void *buffer, size_t bytes)
 bool tokens_equal(struct token a, struct token b)
 {
     return ((a.words[0] ^ b.words[0]) | (a.words[1] ^ b.words[1])) == 0;
+}
+
+enum status wire_listen(union address *address, int *listener)
+{
+    socklen_t length = address_length(address);
+    *listener = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (*listener < 0 || bind(*listener, &address->any, length) != 0 ||
+        listen(*listener, SOMAXCONN) != 0 || getsockname(*listener, &address->any, &length) != 0)
+        return fail(STATUS_SYSTEM,
+                    "Cannot listen on %s: %m. NCCL_SOCKET_IFNAME picks the interface.",
+                    address_show(address).text);
+    return STATUS_OK;
+}
+
+static bool connect_to(int socket, const union address *address)
+{
+    while (connect(socket, &address->any, address_length(address)) != 0)
+        if (errno != EINTR)
+            return errno == EISCONN;
+    return true;
+}
+
+int wire_call(const union address *address, const void *greeting, size_t bytes)
+{
+    enum { CONNECT_SECONDS = 30 };
+    int connection = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (connection < 0)
+        return -1;
+    wire_configure(connection, CONNECT_SECONDS);
+    if (connect_to(connection, address) && wire_send(connection, greeting, bytes))
+        return connection;
+    int error = errno;
+    close(connection);
+    errno = error;
+    return -1;
 }
 
 bool wire_send(int socket, const void *data, size_t bytes)

@@ -50,6 +50,12 @@ enum status random_fill(void *buffer, size_t bytes);
 /* Takes the same time wherever the tokens differ. */
 bool tokens_equal(struct token a, struct token b);
 
+/* Opens a listener that never blocks, and fills in its port. It is -1 or open, even on failure. */
+enum status wire_listen(union address *address, int *listener);
+
+/* Connects, sends and gives the socket, or gives -1 with errno set. */
+int wire_call(const union address *address, const void *greeting, size_t bytes);
+
 /* These move all bytes or return false with errno set, to ECONNRESET if the peer has closed. */
 bool wire_send(int socket, const void *data, size_t bytes);
 bool wire_receive(int socket, void *data, size_t bytes);

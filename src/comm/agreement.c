@@ -74,10 +74,32 @@ static bool multicast_allowed(const struct settings *settings)
            list_for(values[SETTING_ALGO], FUNCTION_ALLREDUCE) & (ALGO_NVLS | ALGO_NVLS_TREE);
 }
 
-static enum algorithm forced_by(const struct settings *settings, enum setting setting,
-                                enum collective collective)
+/* A forced algorithm goes before NCCL_PROTO, which has lists for only some collectives. */
+static algorithms allowed_by(const struct settings *settings, enum collective collective)
 {
-    return algorithm_find(collective, setting_word(setting, settings->values[setting]));
+    static const struct {
+        enum setting forcing;
+        enum function function;
+    } names[COLLECTIVE_COUNT] = {
+        [COLLECTIVE_ALLREDUCE] = {SETTING_ALLREDUCE_ALGO, FUNCTION_ALLREDUCE},
+        [COLLECTIVE_REDUCESCATTER] = {SETTING_REDUCESCATTER_ALGO, FUNCTION_REDUCESCATTER},
+        [COLLECTIVE_REDUCE] = {SETTING_REDUCE_ALGO, FUNCTION_REDUCE},
+        [COLLECTIVE_ALLTOALL] = {SETTING_ALLTOALL_ALGO, FUNCTION_COUNT},
+        [COLLECTIVE_ALLGATHER] = {SETTING_ALLGATHER_ALGO, FUNCTION_ALLGATHER},
+        [COLLECTIVE_GATHER] = {SETTING_GATHER_ALGO, FUNCTION_COUNT},
+        [COLLECTIVE_SCATTER] = {SETTING_SCATTER_ALGO, FUNCTION_COUNT},
+        [COLLECTIVE_BROADCAST] = {SETTING_BROADCAST_ALGO, FUNCTION_BROADCAST},
+    };
+    enum setting forcing = names[collective].forcing;
+    algorithms forced =
+        algorithms_named(collective, setting_word(forcing, settings->values[forcing]));
+    if (forced || names[collective].function == FUNCTION_COUNT)
+        return forced ? forced : algorithms_of(collective);
+
+    unsigned protocols = list_for(settings->values[SETTING_PROTO], names[collective].function);
+    algorithms flags = algorithms_with_flags();
+    return algorithms_of(collective) & ((protocols & (PROTO_LL | PROTO_LL128) ? flags : 0) |
+                                        (protocols & PROTO_SIMPLE ? ~flags : 0));
 }
 
 static const struct speeds *speeds_of(bool on_gpu, uint32_t generation)
@@ -113,11 +135,11 @@ enum status agree(const struct profile *profiles, uint32_t ranks, struct model *
         .speeds = speeds_of(profiles[0].on_gpu, generation),
         .layout = layout_make(ranks, lanes, settings->values[SETTING_CHUNK_SIZE]),
         .min_lanes = min_lanes,
-        .forced = {forced_by(settings, SETTING_ALLREDUCE_ALGO, COLLECTIVE_ALLREDUCE),
-                   forced_by(settings, SETTING_ALLTOALL_ALGO, COLLECTIVE_ALLTOALL)},
     };
+    for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
+        model->allowed[collective] = allowed_by(settings, collective);
     if (settings->values[SETTING_REPRODUCIBLE] &&
-        model->forced[COLLECTIVE_ALLREDUCE] == ALLREDUCE_MULTICAST)
+        model->allowed[COLLECTIVE_ALLREDUCE] == 1 << REDUCE_MULTICAST)
         return fail(
             STATUS_USAGE,
             "NCCL_TUTTI_ALLREDUCE_ALGO forces multicast, whose sums have no fixed order, but "

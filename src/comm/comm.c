@@ -11,12 +11,14 @@ _Static_assert(sizeof(struct profile) <= WIRE_MAX_CONTRIBUTION, "a profile fits 
 static enum status read_settings(struct comm *comm)
 {
     int64_t *values = comm->profile.settings.values;
-    TRY(settings_read(&comm->profile.settings));
+    enum status status = settings_read(&comm->profile.settings);
+    if (values[SETTING_COMM_BLOCKING] >= 0)
+        comm->options.blocking = values[SETTING_COMM_BLOCKING];
     if (!values[SETTING_MIN_CTAS])
         values[SETTING_MIN_CTAS] = comm->options.min_lanes;
     if (!values[SETTING_MAX_CTAS])
         values[SETTING_MAX_CTAS] = comm->options.max_lanes;
-    return STATUS_OK;
+    return status;
 }
 
 enum status comm_create(const struct comm_options *options, struct comm **created)
@@ -27,7 +29,7 @@ enum status comm_create(const struct comm_options *options, struct comm **create
     comm->options = *options;
     comm->executor = options->device == COMM_HOST ? &executor_host : &executor_gpu;
     comm->abort_word = &comm->host_abort_word;
-    comm->references = 1;
+    mailbox_init(&comm->mailbox);
     pthread_mutex_init(&comm->in_use, NULL);
 
     failure_keep_first(&comm->early_failure, read_settings(comm));
@@ -42,6 +44,7 @@ static enum status connect_executor(struct comm *comm, struct bootstrap *bootstr
     if (bootstrap->ranks == 1)
         return comm->executor->connect(comm, NULL);
     struct courier courier;
+    TRY(mailbox_open(&comm->mailbox, bootstrap));
     TRY(courier_open(bootstrap, &courier));
     enum status status = comm->executor->connect(comm, &courier);
     courier_close(&courier);
@@ -52,13 +55,14 @@ static enum status set_up(struct comm *comm, struct bootstrap *bootstrap)
 {
     struct profile profiles[WIRE_MAX_RANKS];
     TRY(failure_restore(&comm->early_failure));
+    TRY(comm_check_usable(comm));
     TRY(bootstrap_allgather(bootstrap, &comm->profile, profiles, sizeof *profiles));
     TRY(agree(profiles, bootstrap->ranks, &comm->model));
     TRY(connect_executor(comm, bootstrap));
 
-    comm->domain.layout = comm->model.layout;
-    comm->domain.rank = bootstrap->rank;
-    memcpy(comm->domain.arenas, comm->mapping.arenas, sizeof comm->domain.arenas);
+    comm_domain(comm)->layout = comm->model.layout;
+    comm_domain(comm)->rank = bootstrap->rank;
+    memcpy(comm_domain(comm)->arenas, comm->mapping.arenas, sizeof comm_domain(comm)->arenas);
     /* No rank may launch while another still allocates or loads: in one process, the driver could
      * make that rank wait for the kernel that waits for it. */
     return bootstrap_barrier(bootstrap);
@@ -72,18 +76,25 @@ static void announce(const struct comm *comm)
              comm->options.rank, comm->options.ranks, mapped ? comm->mapping.ops->name : "no peers",
              model->multicast ? "on" : "off", model->layout.lanes, comm->mapping.bytes);
     if (mapped && comm->options.rank == 0 && !model->multicast &&
-        model->forced[COLLECTIVE_ALLREDUCE] == ALLREDUCE_MULTICAST)
+        model->allowed[COLLECTIVE_ALLREDUCE] == 1 << REDUCE_MULTICAST)
         log_line(LOG_WARNING, "%s asks for multicast, but this communicator has none. It uses %s.",
-                 setting_name(SETTING_ALLREDUCE_ALGO), algorithm_name(ALLREDUCE_TWOSHOT));
+                 setting_name(SETTING_ALLREDUCE_ALGO), algorithm_name(REDUCE_TWOSHOT));
 }
 
-enum status comm_connect(struct comm *comm)
+static enum status meet_and_set_up(struct comm *comm)
 {
     const struct comm_options *options = &comm->options;
+    const struct comm *parent = options->descent.parent;
+    struct patience patience = {comm->profile.settings.values[SETTING_INIT_TIMEOUT], &comm->aborted,
+                                parent ? &parent->aborted : NULL};
+    if (parent)
+        TRY(descent_resolve(comm, patience));
+    if (options->ranks == 0)
+        return STATUS_OK;
+
     struct bootstrap bootstrap;
     enum status status =
-        bootstrap_join(&options->ticket, options->rank, options->ranks,
-                       comm->profile.settings.values[SETTING_INIT_TIMEOUT], &bootstrap);
+        bootstrap_join(&options->ticket, options->rank, options->ranks, patience, &bootstrap);
     if (status != STATUS_OK)
         return comm->early_failure.status ? failure_restore(&comm->early_failure) : status;
     status = set_up(comm, &bootstrap);
@@ -93,26 +104,50 @@ enum status comm_connect(struct comm *comm)
     return status;
 }
 
+/* Even if it has been aborted it goes to the rendezvous, where the others then learn of that. */
+enum status comm_connect(struct comm *comm)
+{
+    pthread_mutex_lock(&comm->in_use);
+    enum status status = meet_and_set_up(comm);
+    pthread_mutex_unlock(&comm->in_use);
+    return status;
+}
+
+static enum status report_end(const struct comm *comm)
+{
+    return fail(STATUS_USAGE, "Rank %u's communicator was %s before this call could finish.",
+                comm->options.rank,
+                comm->aborted  ? "aborted"
+                : comm->closed ? "destroyed"
+                               : "revoked");
+}
+
 enum status comm_check_usable(const struct comm *comm)
 {
-    if (!comm->aborted && !comm->closed)
-        return STATUS_OK;
-    return fail(STATUS_USAGE, "Rank %u's communicator was %s before this call could finish.",
-                comm->options.rank, comm->aborted ? "aborted" : "destroyed");
+    return comm->revoked || comm->closed ? report_end(comm) : STATUS_OK;
 }
 
 enum status comm_drain(struct comm *comm)
 {
     pthread_mutex_lock(&comm->in_use);
     enum status status = comm->closed ? STATUS_OK : comm->executor->drain(comm);
+    if (status == STATUS_OK && comm->aborted)
+        status = report_end(comm);
     pthread_mutex_unlock(&comm->in_use);
-    return status == STATUS_OK ? comm_check_usable(comm) : status;
+    return status;
+}
+
+void comm_revoke(struct comm *comm)
+{
+    comm->revoked = true;
+    uint32_t *word = comm->abort_word;
+    __atomic_store_n(word, 1, __ATOMIC_RELEASE);
 }
 
 void comm_abort(struct comm *comm)
 {
     comm->aborted = true;
-    __atomic_store_n(comm->abort_word, 1, __ATOMIC_RELEASE);
+    comm_revoke(comm);
 }
 
 enum status comm_close(struct comm *comm)
@@ -125,16 +160,9 @@ enum status comm_close(struct comm *comm)
     return status;
 }
 
-struct comm *comm_retain(struct comm *comm)
+void comm_free(struct comm *comm)
 {
-    comm->references++;
-    return comm;
-}
-
-void comm_release(struct comm *comm)
-{
-    if (--comm->references > 0)
-        return;
+    mailbox_destroy(&comm->mailbox);
     pthread_mutex_destroy(&comm->in_use);
     free(comm);
 }

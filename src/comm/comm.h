@@ -3,6 +3,7 @@
 #define TUTTI_COMM_COMM_H
 
 #include "src/comm/agreement.h"
+#include "src/comm/descent.h"
 #include "transports/mapping.h"
 
 #include <pthread.h>
@@ -16,7 +17,11 @@ struct comm_options {
     uint32_t rank;
     uint32_t ranks;
     int device;
-    uint32_t min_lanes, max_lanes; /* 0 for unset; the environment overrides them */
+    struct descent descent; /* with a parent, this stands for the four above */
+
+    /* The environment overrides these. */
+    uint32_t min_lanes, max_lanes; /* 0 for unset */
+    bool blocking;
 };
 
 struct comm {
@@ -25,21 +30,25 @@ struct comm {
     struct failure early_failure; /* from comm_create, to be told to the peers */
 
     struct model model;
-    struct domain domain;
+    union batch batch; /* its domain is set at init, and its works by each launch */
+    struct mailbox mailbox;
     struct mapping mapping;
     const struct executor *executor;
     struct gpu *gpu;
 
     uint32_t host_abort_word;
-    uint32_t *abort_word; /* the host's address of what domain.abort points to */
-    atomic_bool aborted;
+    uint32_t *_Atomic abort_word; /* the host's address of what the domain's `abort` points to */
+    atomic_bool revoked, aborted;
 
-    /* Abort may come from another thread. It waits on this for a call that is under way, and a call
-     * that is yet to be made keeps the memory alive with a reference. */
+    /* Abort may come from another thread. It waits on this for a call that is under way. */
     pthread_mutex_t in_use;
-    atomic_uint references;
     bool closed;
 };
+
+static inline struct domain *comm_domain(struct comm *comm)
+{
+    return &comm->batch.head.domain;
+}
 
 /* The local half of init, for the thread whose device is meant. It waits for no peer. */
 enum status comm_create(const struct comm_options *options, struct comm **comm);
@@ -53,13 +62,14 @@ enum status comm_check_usable(const struct comm *comm);
 /* Waits for the work that this rank has enqueued. */
 enum status comm_drain(struct comm *comm);
 
-/* Makes every wait of this rank give up soon. It never blocks. */
+/* Both make every wait of this rank's work give up soon, and never block. An abort also ends its
+ * init, and that of its children. */
+void comm_revoke(struct comm *comm);
 void comm_abort(struct comm *comm);
 
-/* Drains, then frees all but the struct, which goes with the last reference. */
+/* Drains, then lets go of the device and the peers. Later calls fail, and a child that is still
+ * connecting can finish. */
 enum status comm_close(struct comm *comm);
-
-struct comm *comm_retain(struct comm *comm);
-void comm_release(struct comm *comm);
+void comm_free(struct comm *comm);
 
 #endif

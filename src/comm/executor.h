@@ -2,6 +2,7 @@
 #ifndef TUTTI_COMM_EXECUTOR_H
 #define TUTTI_COMM_EXECUTOR_H
 
+#include "algorithms/schedule.h"
 #include "src/comm/comm.h"
 
 struct executor {
@@ -12,7 +13,9 @@ struct executor {
      * single rank. May turn the model's multicast off, on all ranks alike. */
     enum status (*connect)(struct comm *comm, struct courier *courier);
 
-    enum status (*run)(struct comm *comm, const struct plan *plan, void *stream);
+    /* Runs the schedule that was made from the calls. */
+    enum status (*run)(struct comm *comm, struct schedule *schedule, const struct call *calls,
+                       size_t count);
     enum status (*drain)(struct comm *comm);
 
     /* Undoes as much of open and connect as was done. */

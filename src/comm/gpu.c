@@ -28,7 +28,9 @@ static enum status open_gpu(struct comm *comm)
     struct gpu *gpu = calloc(1, sizeof *gpu);
     if (!gpu)
         return fail_out_of_memory();
-    enum status status = context_open(comm->options.device, &gpu->context);
+    const struct comm *parent = comm->options.descent.parent;
+    enum status status = parent ? context_share(&parent->gpu->context, &gpu->context)
+                                : context_open(comm->options.device, &gpu->context);
     if (status != STATUS_OK) {
         free(gpu);
         return status;
@@ -63,8 +65,8 @@ static enum status make_abort_word(struct comm *comm)
     *gpu->abort_word = 0;
     TRY(CUDA(cuMemHostGetDevicePointer, &for_kernels, gpu->abort_word, 0));
     comm->abort_word = gpu->abort_word;
-    comm->domain.abort = (const uint32_t *)for_kernels;
-    comm->domain.patience = POLLS_BETWEEN_ABORT_CHECKS;
+    comm_domain(comm)->abort = (const uint32_t *)for_kernels;
+    comm_domain(comm)->patience = POLLS_BETWEEN_ABORT_CHECKS;
     return STATUS_OK;
 }
 
@@ -72,7 +74,7 @@ static enum status try_multicast(struct comm *comm, struct courier *courier)
 {
     struct failure refusal;
     TRY(multicast_connect(&comm->gpu->multicast, &comm->mapping, courier, &refusal));
-    comm->domain.multicast = comm->gpu->multicast.address;
+    comm_domain(comm)->multicast = comm->gpu->multicast.address;
     comm->model.multicast = refusal.status == STATUS_OK;
     if (!comm->model.multicast && comm->options.rank == 0)
         log_line(LOG_WARNING,
@@ -102,11 +104,12 @@ static enum status connect_gpu(struct comm *comm, struct courier *courier)
     return status;
 }
 
-static enum status run_gpu(struct comm *comm, const struct plan *plan, void *stream)
+static enum status run_gpu(struct comm *comm, struct schedule *schedule, const struct call *calls,
+                           size_t count)
 {
     struct visit visit;
     TRY(context_enter(&comm->gpu->context, &visit));
-    enum status status = launcher_run(&comm->gpu->launcher, plan, &comm->domain, stream);
+    enum status status = launcher_run(&comm->gpu->launcher, schedule, &comm->batch, calls, count);
     context_leave(&visit);
     return status;
 }

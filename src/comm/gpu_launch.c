@@ -7,6 +7,7 @@ enum status launcher_open(struct launcher *launcher, CUcontext context)
     launcher->capture = NO_CAPTURE;
     TRY(module_acquire(context, &launcher->module));
     TRY(CUDA(cuEventCreate, &launcher->latest, CU_EVENT_DISABLE_TIMING));
+    TRY(CUDA(cuEventCreate, &launcher->arrival, CU_EVENT_DISABLE_TIMING));
     return CUDA(cuEventCreate, &launcher->latest_in_capture, CU_EVENT_DISABLE_TIMING);
 }
 
@@ -14,37 +15,108 @@ void launcher_close(struct launcher *launcher)
 {
     if (launcher->latest_in_capture)
         driver.cuEventDestroy(launcher->latest_in_capture);
+    if (launcher->arrival)
+        driver.cuEventDestroy(launcher->arrival);
     if (launcher->latest)
         driver.cuEventDestroy(launcher->latest);
     if (launcher->module)
         module_release(launcher->module);
 }
 
-/* A graph meets the launches around it through nodes that wait for and record `latest` when it is
- * replayed. Its own launches are chained by ordinary edges. */
-static enum status launch_captured(struct launcher *launcher, const struct plan *plan,
-                                   const struct domain *domain, CUstream stream, cuuint64_t capture)
+static enum status capture_of(CUstream stream, cuuint64_t *capture)
 {
-    if (capture == launcher->capture)
-        TRY(CUDA(cuStreamWaitEvent, stream, launcher->latest_in_capture, CU_EVENT_WAIT_DEFAULT));
-    else
-        TRY(CUDA(cuStreamWaitEvent, stream, launcher->latest, CU_EVENT_WAIT_EXTERNAL));
-    TRY(module_launch(launcher->module, plan, domain, stream));
-    TRY(CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_EXTERNAL));
-    TRY(CUDA(cuEventRecordWithFlags, launcher->latest_in_capture, stream, CU_EVENT_RECORD_DEFAULT));
-    launcher->capture = capture;
+    CUstreamCaptureStatus capturing;
+    TRY(CUDA(cuStreamGetCaptureInfo_v3, stream, &capturing, capture, NULL, NULL, NULL, NULL));
+    if (capturing == CU_STREAM_CAPTURE_STATUS_NONE)
+        *capture = NO_CAPTURE;
     return STATUS_OK;
 }
 
-enum status launcher_run(struct launcher *launcher, const struct plan *plan,
-                         const struct domain *domain, CUstream stream)
+/* Whether the call brings a stream other than the one that is launched on. A stream that comes up
+ * twice is only waited for twice. */
+static bool brings_stream(const struct call *calls, size_t i)
 {
-    CUstreamCaptureStatus capturing;
+    return calls[i].stream != calls[0].stream && calls[i].stream != calls[i - 1].stream;
+}
+
+static enum status check_one_capture(const struct call *calls, size_t count, cuuint64_t *capture)
+{
+    TRY(capture_of(calls[0].stream, capture));
+    for (size_t i = 1; i < count; i++) {
+        cuuint64_t other = *capture;
+        if (brings_stream(calls, i))
+            TRY(capture_of(calls[i].stream, &other));
+        if (other != *capture)
+            return fail(STATUS_USAGE,
+                        "A group gives one communicator streams that are not all in the same graph "
+                        "capture. Capture all of them together, or none.");
+    }
+    return STATUS_OK;
+}
+
+static enum status gather_streams(struct launcher *launcher, const struct call *calls, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        if (!brings_stream(calls, i))
+            continue;
+        TRY(CUDA(cuEventRecordWithFlags, launcher->arrival, calls[i].stream,
+                 CU_EVENT_RECORD_DEFAULT));
+        TRY(CUDA(cuStreamWaitEvent, calls[0].stream, launcher->arrival, CU_EVENT_WAIT_DEFAULT));
+    }
+    return STATUS_OK;
+}
+
+static enum status release_streams(CUevent done, const struct call *calls, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (brings_stream(calls, i))
+            TRY(CUDA(cuStreamWaitEvent, calls[i].stream, done, CU_EVENT_WAIT_DEFAULT));
+    return STATUS_OK;
+}
+
+/* A graph meets the launches around it through nodes that wait for and record `latest` when it is
+ * replayed. Its own launches are chained by ordinary edges. */
+static enum status follow_latest(const struct launcher *launcher, CUstream stream,
+                                 cuuint64_t capture)
+{
+    if (capture == NO_CAPTURE)
+        return CUDA(cuStreamWaitEvent, stream, launcher->latest, CU_EVENT_WAIT_DEFAULT);
+    if (capture == launcher->capture)
+        return CUDA(cuStreamWaitEvent, stream, launcher->latest_in_capture, CU_EVENT_WAIT_DEFAULT);
+    return CUDA(cuStreamWaitEvent, stream, launcher->latest, CU_EVENT_WAIT_EXTERNAL);
+}
+
+static enum status become_latest(struct launcher *launcher, CUstream stream, cuuint64_t capture)
+{
+    if (capture == NO_CAPTURE)
+        return CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_DEFAULT);
+    launcher->capture = capture;
+    TRY(CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_EXTERNAL));
+    return CUDA(cuEventRecordWithFlags, launcher->latest_in_capture, stream,
+                CU_EVENT_RECORD_DEFAULT);
+}
+
+static enum status announce_launch(const struct call *calls, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (calls[i].launched)
+            TRY(CUDA(cuEventRecordWithFlags, calls[i].launched, calls[0].stream,
+                     CU_EVENT_RECORD_DEFAULT));
+    return STATUS_OK;
+}
+
+enum status launcher_run(struct launcher *launcher, struct schedule *schedule, union batch *batch,
+                         const struct call *calls, size_t count)
+{
+    CUstream stream = calls[0].stream;
     cuuint64_t capture;
-    TRY(CUDA(cuStreamGetCaptureInfo_v3, stream, &capturing, &capture, NULL, NULL, NULL, NULL));
-    if (capturing != CU_STREAM_CAPTURE_STATUS_NONE)
-        return launch_captured(launcher, plan, domain, stream, capture);
-    TRY(CUDA(cuStreamWaitEvent, stream, launcher->latest, CU_EVENT_WAIT_DEFAULT));
-    TRY(module_launch(launcher->module, plan, domain, stream));
-    return CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_DEFAULT);
+    TRY(check_one_capture(calls, count, &capture));
+    TRY(gather_streams(launcher, calls, count));
+    TRY(follow_latest(launcher, stream, capture));
+    TRY(announce_launch(calls, count));
+    while (schedule_next(schedule, batch))
+        TRY(module_launch(launcher->module, batch, stream));
+    TRY(become_latest(launcher, stream, capture));
+    return release_streams(capture == NO_CAPTURE ? launcher->latest : launcher->latest_in_capture,
+                           calls, count);
 }

@@ -2,6 +2,7 @@
 #ifndef TUTTI_COMM_GPU_LAUNCH_H
 #define TUTTI_COMM_GPU_LAUNCH_H
 
+#include "algorithms/schedule.h"
 #include "kernels/cuda/module.h"
 
 struct launcher {
@@ -11,13 +12,16 @@ struct launcher {
     CUevent latest;
     CUevent latest_in_capture;
     cuuint64_t capture;
+
+    CUevent arrival; /* of a group's other streams */
 };
 
 /* Closing undoes as much of opening as was done. */
 enum status launcher_open(struct launcher *launcher, CUcontext context);
 void launcher_close(struct launcher *launcher);
 
-enum status launcher_run(struct launcher *launcher, const struct plan *plan,
-                         const struct domain *domain, CUstream stream);
+/* The launches wait for the streams of all calls, and all of those wait for the launches. */
+enum status launcher_run(struct launcher *launcher, struct schedule *schedule, union batch *batch,
+                         const struct call *calls, size_t count);
 
 #endif

@@ -20,15 +20,19 @@ static enum status connect_host(struct comm *comm, struct courier *courier)
     if (!courier)
         return STATUS_OK;
     /* With too few processors, a rank that spins keeps the one that it waits for from running. */
-    comm->domain.patience = comm->options.ranks <= cpu_usable_threads() ? SPINS_BEFORE_YIELDING : 0;
-    comm->domain.abort = comm->abort_word;
+    comm_domain(comm)->patience =
+        comm->options.ranks <= cpu_usable_threads() ? SPINS_BEFORE_YIELDING : 0;
+    comm_domain(comm)->abort = comm->abort_word;
     return mapping_connect(&comm->mapping, &comm->model.layout, courier);
 }
 
-static enum status run_host(struct comm *comm, const struct plan *plan, void *stream)
+static enum status run_host(struct comm *comm, struct schedule *schedule, const struct call *calls,
+                            size_t count)
 {
-    (void)stream;
-    host_run(plan, &comm->domain);
+    (void)calls; /* their streams mean nothing here */
+    (void)count;
+    while (schedule_next(schedule, &comm->batch))
+        host_run(&comm->batch);
     return STATUS_OK;
 }
 

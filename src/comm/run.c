@@ -1,32 +1,21 @@
 #include "src/comm/run.h"
 
-#include "src/base/log.h"
 #include "src/comm/executor.h"
 
-#include <inttypes.h>
-
-static enum status run(struct comm *comm, const struct call *call)
+static enum status run(struct comm *comm, const struct call *calls, size_t count)
 {
+    struct schedule schedule;
     TRY(comm_check_usable(comm));
-    if (comm->options.ranks == 1 && call->send == call->recv &&
-        call->reduction.scale.scaling == SCALING_NONE)
-        return STATUS_OK;
-
-    struct plan plan = plan_call(&comm->model, call);
-    if (log_wants(LOG_TRACE))
-        log_line(LOG_TRACE, "Rank %u runs %s on %" PRIu64 " bytes: lanes %u, chunk %u bytes.",
-                 comm->options.rank, algorithm_name(plan.algorithm), call->bytes, plan.work.lanes,
-                 plan.work.chunk_bytes);
-    TRY(comm->executor->run(comm, &plan, call->stream));
-    return comm_check_usable(comm);
+    TRY(schedule_open(&schedule, &comm->model, comm->options.rank, calls, count));
+    enum status status = comm->executor->run(comm, &schedule, calls, count);
+    schedule_close(&schedule);
+    return status == STATUS_OK ? comm_check_usable(comm) : status;
 }
 
 enum status comm_run(struct comm *comm, const struct call *calls, size_t count)
 {
-    enum status status = STATUS_OK;
     pthread_mutex_lock(&comm->in_use);
-    for (size_t i = 0; i < count && status == STATUS_OK; i++)
-        status = run(comm, &calls[i]);
+    enum status status = run(comm, calls, count);
     pthread_mutex_unlock(&comm->in_use);
     return status;
 }
@@ -34,8 +23,12 @@ enum status comm_run(struct comm *comm, const struct call *calls, size_t count)
 enum status comm_estimate(const struct comm *comm, const struct call *calls, size_t count,
                           double *microseconds)
 {
-    *microseconds = 0;
-    for (size_t i = 0; i < count; i++)
-        *microseconds += plan_call(&comm->model, &calls[i]).microseconds;
+    struct schedule schedule;
+    union batch batch;
+    TRY(schedule_open(&schedule, &comm->model, comm->options.rank, calls, count));
+    while (schedule_next(&schedule, &batch))
+        continue;
+    *microseconds = schedule.microseconds;
+    schedule_close(&schedule);
     return STATUS_OK;
 }

@@ -24,6 +24,12 @@ enum status context_open(int ordinal, struct context *context)
     return context->handle ? CUDA(cuCtxGetDevice, &context->device) : retain_primary(0, context);
 }
 
+enum status context_share(const struct context *original, struct context *context)
+{
+    *context = (struct context){original->handle, original->device, .retained = false};
+    return original->retained ? retain_primary(original->device, context) : STATUS_OK;
+}
+
 void context_close(const struct context *context)
 {
     if (context->retained)

@@ -15,6 +15,7 @@ struct context {
 /* Takes a device's primary context, or for CURRENT_DEVICE the calling thread's context. A thread
  * that has none gets device 0, as it would from the CUDA runtime. Loads the driver. */
 enum status context_open(int ordinal, struct context *context);
+enum status context_share(const struct context *original, struct context *context);
 void context_close(const struct context *context);
 
 struct visit {

@@ -1,6 +1,8 @@
 /* Bad input gets NCCL's code for it and a sentence that names the cause. */
 #include "tests/support/trial.h"
 
+#include "src/api/handle.h"
+
 #include <criterion/criterion.h>
 
 #define require_invalid(call, text) require_result(call, ncclInvalidArgument, text)
@@ -40,9 +42,6 @@ static void configure_badly(struct rank *rank)
     config.maxCTAs = 2;
     config.minCTAs = 3;
     require_invalid(rank_join(rank, &config), "minCTAs (3) is above");
-    config = clean;
-    config.blocking = 0;
-    require_result(rank_join(rank, &config), ncclInvalidUsage, "non-blocking");
 
     /* To a caller of 2.30.0, the last field is padding. */
     config = clean;
@@ -55,6 +54,68 @@ static void configure_badly(struct rank *rank)
 Test(host, bad_config)
 {
     run_alone(&host_memory, configure_badly);
+}
+
+/* Each struct ends where its allocation does, and what lies past its version is out of range. */
+static void configure_as_every_release(struct rank *rank)
+{
+    static const struct {
+        unsigned minor;
+        size_t bytes, known;
+    } releases[] = {{14, 24, 20}, {17, 40, 40}, {18, 48, 44}, {25, 48, 48}, {27, 72, 72},
+                    {28, 80, 80}, {29, 88, 88}, {30, 96, 92}, {32, 120, 96}};
+    for (size_t i = 0; i < COUNT_OF(releases); i++) {
+        ncclConfig_t clean = NCCL_CONFIG_INITIALIZER;
+        clean.size = releases[i].bytes;
+        clean.version = NCCL_VERSION(2, releases[i].minor, 0);
+        clean.maxCTAs = 3;
+        void *config = memset(host_memory.allocate(clean.size), 0x90, clean.size);
+        memcpy(config, &clean, releases[i].known);
+
+        require_ok(ncclGetUniqueId(&rank->id));
+        require_ok(rank_join(rank, config));
+        require(rank->comm->comm->options.max_lanes == (releases[i].minor < 17 ? 0 : 3),
+                "maxCTAs of 2.%u was misread", releases[i].minor);
+        require_ok(ncclCommDestroy(rank->comm));
+        free(config);
+    }
+    rank->comm = NULL;
+}
+
+Test(host, configs_of_every_release)
+{
+    run_alone(&host_memory, configure_as_every_release);
+}
+
+static void configure_calls(struct rank *rank)
+{
+    const ncclCollConfig_t clean = NCCL_COLLCONFIG_INITIALIZER;
+    ncclCollConfig_t config = {0};
+#define GATHER_NOTHING ncclAllGatherConfig(NULL, NULL, 0, ncclInt8, rank->comm, NULL, &config)
+    require_invalid(GATHER_NOTHING, "NCCL_COLLCONFIG_INITIALIZER");
+    config = clean;
+    config.minCTAs = 0;
+    require_invalid(GATHER_NOTHING, "config.minCTAs is 0");
+    config = clean;
+    config.algSelection = "RING,twoshot";
+    require_invalid(GATHER_NOTHING, "Use direct-flag, direct, or set forceAlgSelection to 0");
+    config.size = offsetof(ncclCollConfig_t, algSelection);
+    require_ok(GATHER_NOTHING);
+
+    config = clean;
+    config.algSelection = "ring, TwoShot";
+    config.forceAlgSelection = 0;
+    config.maxCTAs = 1;
+    struct trial trials[MESSAGE];
+    for (enum kind kind = 0; kind < MESSAGE; kind++)
+        trials[kind] =
+            (struct trial){ncclInt32, .count = 301, .kind = kind, .root = 1, .config = &config};
+    run_trials(rank, trials, COUNT_OF(trials));
+}
+
+TestOnBoth(calls_take_configs)
+{
+    run_job((struct job){memory, .ranks = 3, .body = configure_calls});
 }
 
 /* NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): that is what is being tested */
@@ -80,6 +141,15 @@ static void call_badly(struct rank *rank)
                     "more than memory");
     require_invalid(ncclAllReduce(data, data + 1, 2, ncclFloat, ncclSum, comm, NULL), "overlap");
     require_invalid(ncclAlltoAll(data + 3, data, 2, ncclFloat, comm, NULL), "overlap");
+    require_invalid(ncclAllGather(data + (rank->rank ? 0 : 2), data, 2, ncclFloat, comm, NULL),
+                    "this rank's block of the longer");
+    require_invalid(ncclReduceScatter(data, data + 1, 2, ncclFloat, ncclSum, comm, NULL),
+                    "overlap");
+    require_invalid(ncclBcast(data, 1, ncclFloat, 2, comm, NULL), "root is 2");
+    require_invalid(ncclGather(data, NULL, 1, ncclFloat, rank->rank, comm, NULL),
+                    "recvbuff is NULL");
+    require_invalid(ncclSend(data, 1, ncclFloat, -1, comm, NULL), "peer is -1");
+    require_invalid(ncclRecv(NULL, 1, ncclFloat, 0, comm, NULL), "recvbuff is NULL");
     require_invalid(ncclCommCount(comm, NULL), "count is NULL");
     require_invalid(ncclCommUserRank(NULL, &(int){0}), "comm is NULL");
     require_invalid(ncclCommGetAsyncError(comm, NULL), "asyncError is NULL");
@@ -143,10 +213,6 @@ static void call_what_is_missing(struct rank *rank)
     require_ok(ncclGroupStart());
     require_result(ncclSignal(0, 0, 0, 0, rank->comm, NULL), ncclInvalidUsage, "ncclSignal");
     require_result(ncclGroupEnd(), ncclInvalidUsage, "ncclSignal");
-
-    require_ok(ncclGroupStart());
-    require_result(ncclGroupSimulateEnd(NULL), ncclInvalidUsage, "ncclGroupSimulateEnd");
-    require_result(ncclGroupEnd(), ncclInvalidUsage, "no group is open");
 }
 
 Test(host, missing_calls_fail_by_name)

@@ -2,7 +2,7 @@
  * also show that a half-made communicator gives everything back. */
 #include "tests/support/trial.h"
 
-#include "src/api/entry.h"
+#include "src/api/handle.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>
@@ -15,7 +15,7 @@ static void run_with_fault(const char *function, int call, int gpu, void (*body)
     char rule[128];
     snprintf(rule, sizeof rule, "%s:call=%d:gpu=%d", function, call, gpu);
     setenv("GPUSIM_FAIL", rule, 1);
-    force_algorithm("multicast");
+    force_algorithm(ALLREDUCE, "multicast");
     use_small_arena("1", "1K");
     run_job((struct job){&gpu_memory, RANKS, .processes = true, .joins_itself = true, .body = body,
                          .argument = function});

@@ -1,7 +1,7 @@
-/* What only GPU communicators have: devices, streams, graphs and device memory. */
+/* What only GPU communicators have: devices and their memory. */
 #include "tests/support/trial.h"
 
-#include "src/api/entry.h"
+#include "src/api/handle.h"
 
 #include <criterion/criterion.h>
 
@@ -45,7 +45,7 @@ static void try_init_all(int count, const int *devices)
         require(ranks[r].device == (devices ? devices[r] : r), "rank %d is on the wrong GPU", r);
     }
     drive_from_one_thread(ranks, count, (struct trial){ncclFloat32, ncclAvg, .count = 50001});
-    drive_from_one_thread(ranks, count, (struct trial){ncclInt64, EXCHANGE, .count = 77});
+    drive_from_one_thread(ranks, count, (struct trial){ncclInt64, .count = 77, .kind = ALLTOALL});
     for (int r = 0; r < count; r++)
         require_ok(ncclCommDestroy(comms[r]));
 }
@@ -93,7 +93,7 @@ Test(gpu, host_and_gpu_ranks_do_not_mix)
 static void fill_the_gpu(struct rank *rank)
 {
     struct trial trials[] = {{ncclFloat32, ncclSum, .count = 100},
-                             {ncclUint8, EXCHANGE, .count = 9001},
+                             {ncclUint8, .count = 9001, .kind = ALLTOALL},
                              {ncclBfloat16, ncclMax, .count = 30001}};
     run_trials(rank, trials, COUNT_OF(trials));
 }
@@ -103,7 +103,7 @@ Test(gpu, ranks_share_a_gpu)
 {
     setenv("NCCL_MULTI_RANK_GPU_ENABLE", "1", 1);
     setenv("NCCL_MIN_CTAS", "64", 1);
-    force_algorithm("twoshot");
+    force_algorithm(ALLREDUCE, "twoshot");
     run_job((struct job){&gpu_memory, .ranks = 8, .devices = 1, .body = fill_the_gpu});
     unsetenv("NCCL_MIN_CTAS");
     run_job((struct job){&gpu_memory, .ranks = 4, .devices = 2, .processes = true,
@@ -122,76 +122,6 @@ static void limit_blocks(struct rank *rank)
 Test(gpu, the_lowest_block_limit_wins)
 {
     run_job((struct job){&gpu_memory, .ranks = 2, .joins_itself = true, .body = limit_blocks});
-}
-
-/* Nothing but the library orders these calls. */
-static void hop_between_streams(struct rank *rank)
-{
-    struct rank on[] = {*rank, *rank, *rank};
-    on[1].stream = gpu_memory.create_stream();
-    on[2].stream = NULL;
-    struct trial trials[9];
-    for (size_t i = 0; i < COUNT_OF(trials); i++) {
-        trials[i] = (struct trial){ncclInt32, ncclSum, i % 2 ? 50 : 5000, .seed = i};
-        trial_prepare(&on[i % 3], &trials[i]);
-    }
-    for (size_t i = 0; i < COUNT_OF(trials); i++)
-        trial_issue(&on[i % 3], &trials[i]);
-    for (size_t i = 0; i < COUNT_OF(trials); i++) {
-        trial_check(&on[i % 3], &trials[i]);
-        trial_release(&on[i % 3], &trials[i]);
-    }
-    gpu_memory.destroy_stream(on[1].stream);
-}
-
-Test(gpu, calls_may_change_streams)
-{
-    use_small_arena("2", "2K");
-    run_job((struct job){&gpu_memory, .ranks = 3, .body = hop_between_streams});
-}
-
-/* Eager calls on another stream run between the replays, with nothing but the library to order
- * them. */
-static void replay_graph(struct rank *rank)
-{
-    struct rank eager = *rank;
-    eager.stream = gpu_memory.create_stream();
-    struct trial trials[] = {{ncclFloat32, PREMUL_SUM, 40, .scalar_on_device = true},
-                             {ncclInt8, EXCHANGE, .count = 9000},
-                             {ncclFloat16, ncclSum, .count = 7000}};
-    for (size_t i = 0; i < COUNT_OF(trials); i++)
-        trial_prepare(rank, &trials[i]);
-
-    CUgraph graph;
-    CUgraphExec replay;
-    DRIVER(cuStreamBeginCapture, rank->stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-    trial_issue(rank, &trials[0]);
-    trial_issue(rank, &trials[1]);
-    DRIVER(cuStreamEndCapture, rank->stream, &graph);
-    DRIVER(cuGraphInstantiateWithFlags, &replay, graph, 0);
-
-    for (uint64_t round = 1; round <= 3; round++) {
-        for (size_t i = 0; i < COUNT_OF(trials); i++) {
-            trials[i].seed = round;
-            trial_fill(rank, &trials[i]);
-        }
-        trial_issue(&eager, &trials[2]);
-        DRIVER(cuGraphLaunch, replay, rank->stream);
-        trial_issue(&eager, &trials[2]);
-        for (size_t i = 0; i < COUNT_OF(trials); i++)
-            trial_check(i == 2 ? &eager : rank, &trials[i]);
-    }
-    DRIVER(cuGraphExecDestroy, replay);
-    DRIVER(cuGraphDestroy, graph);
-    for (size_t i = 0; i < COUNT_OF(trials); i++)
-        trial_release(rank, &trials[i]);
-    gpu_memory.destroy_stream(eager.stream);
-}
-
-Test(gpu, graphs_replay_among_eager_calls)
-{
-    use_small_arena("2", "2K");
-    run_job((struct job){&gpu_memory, .ranks = 3, .processes = true, .body = replay_graph});
 }
 
 static void allocate_and_free(struct rank *rank)

@@ -1,10 +1,43 @@
 /* Queries, groups, and the ways in which a communicator ends. */
 #include "tests/support/trial.h"
 
-#include "src/api/entry.h"
+#include "src/api/device_api.h"
+#include "src/api/handle.h"
 
 #include <criterion/criterion.h>
 #include <sched.h>
+
+static void check_properties(const struct rank *rank)
+{
+    ncclCommProperties_t props;
+    memset(&props, 1, sizeof props);
+    require_result(ncclCommQueryProperties(rank->comm, &props), ncclInvalidUsage, "INITIALIZER");
+    props.size = sizeof props;
+    props.magic = NCCL_API_MAGIC;
+    props.version = NCCL_VERSION(2, 29, 3);
+    require_ok(ncclCommQueryProperties(rank->comm, &props));
+    int device = rank->memory == &host_memory ? -1 : rank->device;
+    require(props.rank == rank->rank && props.nRanks == rank->ranks && props.cudaDev == device &&
+                props.nvmlDev == device && !props.deviceApiSupport && !props.multimemSupport,
+            "the properties are wrong");
+    require(props.nLsaTeams != 0, "a field that the caller lacks was written");
+    props.version++;
+    require_ok(ncclCommQueryProperties(rank->comm, &props));
+    require(props.nLsaTeams == 0 && props.ginType == 0 && !props.hostRmaSupport,
+            "the properties promise too much");
+}
+
+static void check_memory_statistics(const struct rank *rank)
+{
+    uint64_t values[ncclStatGpuMemTotal + 1];
+    for (ncclCommMemStat_t stat = 0; stat <= ncclStatGpuMemTotal; stat++)
+        require_ok(ncclCommMemStats(rank->comm, stat, &values[stat]));
+    uint64_t total = values[ncclStatGpuMemTotal];
+    require((rank->memory == &host_memory ? total == 0 : total > 1 << 20 && total <= 64 << 20) &&
+                values[ncclStatGpuMemPersist] == total && !values[ncclStatGpuMemSuspend] &&
+                !values[ncclStatGpuMemSuspended],
+            "the memory statistics are wrong");
+}
 
 static void ask_and_finalize(struct rank *rank)
 {
@@ -19,6 +52,8 @@ static void ask_and_finalize(struct rank *rank)
         require_ok(ncclCommCuDevice(rank->comm, &number));
         require(number == rank->device, "the device is %d", number);
     }
+    check_properties(rank);
+    check_memory_statistics(rank);
     ncclResult_t pending = ncclInternalError;
     require_ok(ncclCommGetAsyncError(rank->comm, &pending));
     require_ok(pending);
@@ -51,7 +86,8 @@ static void nest_groups(struct rank *rank)
 {
     struct trial trials[20];
     for (size_t i = 0; i < COUNT_OF(trials); i++) {
-        trials[i] = (struct trial){ncclFloat16, i % 2 ? PREMUL_SUM : EXCHANGE, 10 + i, .seed = i};
+        trials[i] = (struct trial){ncclFloat16, i % 2 ? PREMUL_SUM : ncclSum, 10 + i, .seed = i,
+                                   .kind = i % 2 ? ALLREDUCE : ALLTOALL};
         trial_prepare(rank, &trials[i]);
     }
     require_ok(ncclGroupStart());
@@ -180,11 +216,11 @@ static void wait_in_vain(struct rank *rank)
 
 TestOnBoth(abort_ends_a_wait_for_a_missing_peer)
 {
-    static const char *const algorithms[] = {"oneshot-flag", "twoshot-flag", "twoshot",
-                                             "multicast"};
+    static const char *const names[] = {"oneshot-flag", "oneshot", "twoshot-flag", "twoshot",
+                                        "multicast"};
     use_small_arena("2", "2K");
-    for (size_t i = 0; i < COUNT_OF(algorithms); i++) {
-        force_algorithm(algorithms[i]);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        force_algorithm(ALLREDUCE, names[i]);
         run_job((struct job){memory, .ranks = 2, .body = wait_in_vain});
     }
 }

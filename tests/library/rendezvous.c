@@ -15,7 +15,7 @@ static void run_ranks(int ranks, void (*body)(struct rank *rank))
 static void differ_in_a_setting(struct rank *rank)
 {
     if (rank->rank == 2)
-        force_algorithm("twoshot");
+        force_algorithm(ALLREDUCE, "twoshot");
     require_result(rank_join(rank, NULL), ncclInvalidUsage,
                    "NCCL_TUTTI_ALLREDUCE_ALGO is auto on rank 0 but twoshot on rank 2");
     require(!rank->comm, "a failed init left a handle");

@@ -129,7 +129,7 @@ void run_job(struct job job)
     for (int i = 0; i < processes; i++)
         children[i] = start_process(&job, id, i, job.ranks / processes);
     int status = reap(children, processes);
-    cr_assert_eq(status, 0, "%s",
+    cr_assert_eq(status, 0, "%s%s", job.name ? job.name : "",
                  *shared->complaint    ? shared->complaint
                  : WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
                                        : "a rank was stopped: see the output above");

@@ -31,6 +31,7 @@ struct job {
     bool joins_itself; /* the body makes its own communicator */
     void (*body)(struct rank *rank);
     const void *argument;
+    const char *name; /* put before a complaint, unless it is NULL */
 };
 
 void run_job(struct job job);

@@ -1,4 +1,4 @@
-/* The reductions as docs/architecture.md defines them, one element at a time. This shares no code
+/* The reductions as docs/numerics.md defines them, one element at a time. This shares no code
  * with the library, and converts narrow floats by arithmetic where the library moves bits. */
 #ifndef TUTTI_TESTS_REFERENCE_H
 #define TUTTI_TESTS_REFERENCE_H

@@ -1,0 +1,36 @@
+/* Running the works of a batch. An executor includes this after its primitives. */
+#ifndef TUTTI_ALGORITHMS_BATCH_H
+#define TUTTI_ALGORITHMS_BATCH_H
+
+#include "algorithms/copy.h"
+#include "algorithms/exchange.h"
+#include "algorithms/reduce.h"
+
+PORTABLE void run_work(struct team *team)
+{
+    switch (team->work->algorithm) {
+#define RUN(constant, algorithm) \
+    case constant: algorithm(team); break;
+        FOR_EACH_ALGORITHM(RUN)
+#undef RUN
+    case ALGORITHM_COUNT: break;
+    }
+}
+
+/* A lane takes part in those works that were dealt to it, in their order. */
+PORTABLE void run_batch(const struct batch_head *batch, uint32_t lane)
+{
+    const struct work *work = &batch->first;
+    for (uint32_t left = batch->works; left > 0; left--, work = work_after(work)) {
+        uint32_t laps = lane < work->first_lane ? batch->domain.layout.lanes : 0;
+        struct team team = {&batch->domain, work, lane, lane + laps - work->first_lane, false};
+        if (team.place >= work->lanes)
+            continue;
+        run_work(&team);
+        /* As the end of a kernel would, this hands the lane's counters to the next work. */
+        if (!team_sync(&team))
+            return;
+    }
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* Turns the calls that a group made on one communicator into as few batches as will hold them.
+ * Collectives come first and in order, so they get the same lanes on every rank. */
+#ifndef TUTTI_ALGORITHMS_SCHEDULE_H
+#define TUTTI_ALGORITHMS_SCHEDULE_H
+
+#include "algorithms/messages.h"
+
+struct schedule {
+    const struct model *model;
+    uint32_t rank;
+    const struct call *unplanned; /* no collective before this one is left */
+    const struct call *end;
+    struct messages messages;
+    double microseconds; /* modelled, for the batches so far */
+};
+
+/* Fails if the calls cannot work together. Otherwise the schedule must be closed. */
+enum status schedule_open(struct schedule *schedule, const struct model *model, uint32_t rank,
+                          const struct call *calls, size_t count);
+void schedule_close(struct schedule *schedule);
+
+/* Replaces the works of the batch. False when none are left. */
+bool schedule_next(struct schedule *schedule, union batch *batch);
+
+#endif

@@ -1,0 +1,83 @@
+#include "src/comm/comm.h"
+
+/* The first rank that takes part starts a rendezvous and writes to the others. One that it cannot
+ * reach goes into `unreached`, for the rest to hear of at that rendezvous. */
+static enum status share_ticket(const struct descent *descent, struct patience patience,
+                                struct ticket *ticket, struct failure *unreached)
+{
+    struct comm *parent = descent->parent;
+    const struct occasion *occasion = &descent->occasion;
+    uint32_t first = 0;
+    while (occasion->left_out[first])
+        first++;
+    if (parent->options.rank != first)
+        return mailbox_receive(&parent->mailbox, first, occasion, patience, ticket);
+
+    struct failure failure = {0};
+    failure_keep_first(&failure, ticket_make(ticket));
+    for (uint32_t rank = first + 1; rank < parent->options.ranks; rank++)
+        if (!occasion->left_out[rank])
+            failure_keep_first(unreached,
+                               mailbox_send(&parent->mailbox, rank, occasion, ticket, &failure));
+    return failure_restore(&failure);
+}
+
+static enum status shrink(struct comm *child, struct patience patience)
+{
+    struct comm_options *options = &child->options;
+    const struct comm_options *parent = &options->descent.parent->options;
+    options->rank = options->ranks = 0;
+    for (uint32_t rank = 0; rank < parent->ranks; rank++) {
+        bool stays = !options->descent.occasion.left_out[rank];
+        options->ranks += stays;
+        options->rank += stays && rank < parent->rank;
+    }
+    return share_ticket(&options->descent, patience, &options->ticket, &child->early_failure);
+}
+
+/* The first of each colour starts the rendezvous of its communicator. */
+static enum status sort_by_color(struct comm_options *options, struct bootstrap *bootstrap)
+{
+    struct choice own = options->descent.choice, choices[WIRE_MAX_RANKS];
+    TRY(bootstrap_allgather(bootstrap, &own, choices, sizeof own));
+    uint32_t first = bootstrap->rank;
+    options->rank = options->ranks = 0;
+    for (uint32_t rank = 0; rank < bootstrap->ranks; rank++) {
+        if (own.color == NO_COLOR || choices[rank].color != own.color)
+            continue;
+        first = smaller(first, rank);
+        options->ranks++;
+        options->rank +=
+            choices[rank].key == own.key ? rank < bootstrap->rank : choices[rank].key < own.key;
+    }
+
+    struct ticket ticket = {0}, tickets[WIRE_MAX_RANKS];
+    if (options->ranks > 0 && first == bootstrap->rank)
+        TRY(ticket_make(&ticket));
+    enum status status = bootstrap_allgather(bootstrap, &ticket, tickets, sizeof ticket);
+    if (status == STATUS_OK)
+        options->ticket = tickets[first];
+    else if (ticket.magic)
+        ticket_dismiss(&ticket);
+    return status;
+}
+
+static enum status split(struct comm *child, struct patience patience)
+{
+    const struct comm_options *parent = &child->options.descent.parent->options;
+    struct ticket ticket;
+    struct failure unreached = {0};
+    struct bootstrap bootstrap;
+    TRY(share_ticket(&child->options.descent, patience, &ticket, &unreached));
+    TRY(bootstrap_join(&ticket, parent->rank, parent->ranks, patience, &bootstrap));
+    enum status status = failure_restore(&unreached);
+    if (status == STATUS_OK)
+        status = sort_by_color(&child->options, &bootstrap);
+    bootstrap_leave(&bootstrap, status);
+    return status;
+}
+
+enum status descent_resolve(struct comm *child, struct patience patience)
+{
+    return child->options.descent.splits ? split(child, patience) : shrink(child, patience);
+}

@@ -1,0 +1,189 @@
+/* Streams and graphs. */
+#include "tests/support/trial.h"
+
+#include "src/base/portable.h"
+
+#include <criterion/criterion.h>
+
+/* Nothing but the library orders these calls. */
+static void hop_between_streams(struct rank *rank)
+{
+    struct rank on[] = {*rank, *rank, *rank};
+    on[1].stream = gpu_memory.create_stream();
+    on[2].stream = NULL;
+    struct trial trials[9];
+    for (size_t i = 0; i < COUNT_OF(trials); i++) {
+        trials[i] = (struct trial){ncclInt32, ncclSum, i % 2 ? 50 : 5000, .seed = i};
+        trial_prepare(&on[i % 3], &trials[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(trials); i++)
+        trial_issue(&on[i % 3], &trials[i]);
+    for (size_t i = 0; i < COUNT_OF(trials); i++) {
+        trial_check(&on[i % 3], &trials[i]);
+        trial_release(&on[i % 3], &trials[i]);
+    }
+    gpu_memory.destroy_stream(on[1].stream);
+}
+
+Test(gpu, calls_may_change_streams)
+{
+    use_small_arena("2", "2K");
+    run_job((struct job){&gpu_memory, .ranks = 3, .body = hop_between_streams});
+}
+
+/* Eager calls on another stream run between the replays, with nothing but the library to order
+ * them. */
+static void replay_graph(struct rank *rank)
+{
+    struct rank eager = *rank;
+    eager.stream = gpu_memory.create_stream();
+    struct trial trials[] = {{ncclFloat32, PREMUL_SUM, 40, .scalar_on_device = true},
+                             {ncclInt8, .count = 9000, .kind = ALLTOALL},
+                             {ncclFloat16, ncclSum, .count = 7000}};
+    for (size_t i = 0; i < COUNT_OF(trials); i++)
+        trial_prepare(rank, &trials[i]);
+
+    CUgraph graph;
+    CUgraphExec replay;
+    DRIVER(cuStreamBeginCapture, rank->stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    trial_issue(rank, &trials[0]);
+    trial_issue(rank, &trials[1]);
+    DRIVER(cuStreamEndCapture, rank->stream, &graph);
+    DRIVER(cuGraphInstantiateWithFlags, &replay, graph, 0);
+
+    for (uint64_t round = 1; round <= 3; round++) {
+        for (size_t i = 0; i < COUNT_OF(trials); i++) {
+            trials[i].seed = round;
+            trial_fill(rank, &trials[i]);
+        }
+        trial_issue(&eager, &trials[2]);
+        DRIVER(cuGraphLaunch, replay, rank->stream);
+        trial_issue(&eager, &trials[2]);
+        for (size_t i = 0; i < COUNT_OF(trials); i++)
+            trial_check(i == 2 ? &eager : rank, &trials[i]);
+    }
+    DRIVER(cuGraphExecDestroy, replay);
+    DRIVER(cuGraphDestroy, graph);
+    for (size_t i = 0; i < COUNT_OF(trials); i++)
+        trial_release(rank, &trials[i]);
+    gpu_memory.destroy_stream(eager.stream);
+}
+
+Test(gpu, graphs_replay_among_eager_calls)
+{
+    use_small_arena("2", "2K");
+    run_job((struct job){&gpu_memory, .ranks = 3, .processes = true, .body = replay_graph});
+}
+
+/* Each stream still has an upload of its input ahead of it, and is alone waited for afterwards. */
+static void group_across_streams(struct rank *rank)
+{
+    enum { STREAMS = 3, COUNT = 3000 };
+    struct rank on[STREAMS] = {*rank, *rank, *rank};
+    struct trial trials[STREAMS], sources[STREAMS];
+    for (int i = 0; i < STREAMS; i++) {
+        on[i].stream = gpu_memory.create_stream();
+        sources[i] = (struct trial){ncclInt32, .count = COUNT, .seed = i};
+        trials[i] = (struct trial){ncclInt32, .count = COUNT, .seed = 99};
+        trial_prepare(&on[i], &sources[i]);
+        trial_prepare(&on[i], &trials[i]);
+        trials[i].seed = i;
+    }
+    require_ok(ncclGroupStart());
+    for (int i = 0; i < STREAMS; i++) {
+        CUdeviceptr base;
+        size_t bytes;
+        DRIVER(cuMemGetAddressRange, &base, &bytes, (CUdeviceptr)sources[i].send_block);
+        DRIVER(cuMemcpyDtoDAsync, (CUdeviceptr)trials[i].send_block, base, bytes, on[i].stream);
+        trial_issue(&on[i], &trials[i]);
+    }
+    require_ok(ncclGroupEnd());
+    for (int i = STREAMS - 1; i >= 0; i--)
+        trial_check(&on[i], &trials[i]);
+    for (int i = 0; i < STREAMS; i++) {
+        trial_release(&on[i], &trials[i]);
+        trial_release(&on[i], &sources[i]);
+        gpu_memory.destroy_stream(on[i].stream);
+    }
+}
+
+Test(gpu, a_group_joins_its_streams)
+{
+    run_job((struct job){&gpu_memory, .ranks = 2, .body = group_across_streams});
+}
+
+static void capture_half_a_group(struct rank *rank)
+{
+    CUgraph graph;
+    void *data = gpu_memory.allocate(8), *other = gpu_memory.create_stream();
+    DRIVER(cuStreamBeginCapture, rank->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    require_ok(ncclGroupStart());
+    require_ok(ncclBcast(data, 1, ncclInt8, 0, rank->comm, rank->stream));
+    require_ok(ncclBcast(data, 1, ncclInt8, 0, rank->comm, other));
+    require_result(ncclGroupEnd(), ncclInvalidUsage, "not all in the same graph capture");
+    DRIVER(cuStreamEndCapture, rank->stream, &graph);
+    DRIVER(cuGraphDestroy, graph);
+    gpu_memory.destroy_stream(other);
+    gpu_memory.release(data);
+    run_trials(rank, &(struct trial){ncclInt32, .count = 3}, 1);
+}
+
+Test(gpu, a_group_is_captured_whole_or_not_at_all)
+{
+    run_job((struct job){&gpu_memory, .ranks = 2, .body = capture_half_a_group});
+}
+
+/* Rank 1 calls only once rank 0 has seen its event, which an event at the end would never allow. */
+static void await_launch(struct rank *rank)
+{
+    ncclCollConfig_t config = NCCL_COLLCONFIG_INITIALIZER;
+    struct trial trial = {ncclInt32, .count = 3, .config = &config};
+    CUevent start;
+    float milliseconds;
+    trial_prepare(rank, &trial);
+    DRIVER(cuEventCreate, &start, CU_EVENT_DEFAULT);
+    DRIVER(cuEventCreate, &config.launchCompletionEvent, CU_EVENT_DEFAULT);
+    DRIVER(cuEventRecord, start, rank->stream);
+    if (rank->rank == 1)
+        rank_meet(rank);
+    trial_issue(rank, &trial);
+    DRIVER(cuEventSynchronize, config.launchCompletionEvent);
+    /* This fails for an event that was never recorded. */
+    DRIVER(cuEventElapsedTime, &milliseconds, start, config.launchCompletionEvent);
+    if (rank->rank == 0)
+        rank_meet(rank);
+    trial_check(rank, &trial);
+    trial_release(rank, &trial);
+    DRIVER(cuEventDestroy, start);
+    DRIVER(cuEventDestroy, config.launchCompletionEvent);
+}
+
+Test(gpu, a_call_can_announce_its_launch)
+{
+    run_job((struct job){&gpu_memory, .ranks = 2, .body = await_launch});
+}
+
+/* Rank 1 never calls, and the second communicator's kernel is queued ahead of the first one's. */
+static void abort_two_at_once(struct rank *rank)
+{
+    ncclComm_t second;
+    void *data = gpu_memory.allocate(8), *handle;
+    require_ok(ncclCommSplit(rank->comm, 0, 0, &second, NULL));
+    require_ok(ncclCommRegister(second, data, 8, &handle));
+    if (rank->rank == 0) {
+        require_ok(ncclRecv(data, 8, ncclInt8, 1, second, rank->stream));
+        require_ok(ncclBcast(data, 8, ncclInt8, 1, rank->comm, rank->stream));
+    }
+    require_ok(ncclCommDeregister(second, handle));
+    require_ok(ncclGroupStart());
+    require_ok(ncclCommAbort(rank->comm));
+    require_ok(ncclCommAbort(second));
+    require_ok(ncclGroupEnd());
+    rank->comm = NULL;
+    gpu_memory.release(data);
+}
+
+Test(gpu, abort_of_several_in_a_group)
+{
+    run_job((struct job){&gpu_memory, .ranks = 2, .body = abort_two_at_once});
+}
