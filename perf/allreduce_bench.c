@@ -1,16 +1,9 @@
 #include "perf/harness/bench.h"
 
-static struct shape shape(size_t elements, size_t element_size, int nranks)
-{
-    (void)element_size;
-    (void)nranks;
-    return (struct shape){.count = elements, .send = elements, .receive = elements};
-}
-
-/* A reduce-scatter and an all-gather each move all but one of the blocks. */
+/* A reduce-scatter, then an all-gather. */
 static double bus_factor(int nranks)
 {
-    return 2.0 * (nranks - 1) / nranks;
+    return 2 * bus_all_but_own(nranks);
 }
 
 static ncclResult_t run(const struct call *call)
@@ -19,9 +12,10 @@ static ncclResult_t run(const struct call *call)
                          call->stream);
 }
 
-static void expect(const struct pattern *pattern, int rank, size_t count, char *result)
+static void expect(const struct pattern *pattern, int rank, int root, size_t count, char *result)
 {
     (void)rank;
+    (void)root;
     pattern_reduction(pattern, 0, count, result);
 }
 
@@ -31,7 +25,7 @@ int main(int argc, char **argv)
         .name = "allreduce_bench",
         .reduces = true,
         .defined_in_place = true,
-        .shape = shape,
+        .shape = shape_one_to_one,
         .bus_factor = bus_factor,
         .run = run,
         .expect = expect,

@@ -7,6 +7,7 @@ perf_libharness_la_SOURCES = \
 	perf/harness/measure.c perf/harness/measure.h perf/harness/memory.h \
 	perf/harness/options.c perf/harness/options.h perf/harness/pattern.c perf/harness/pattern.h \
 	perf/harness/plan.c perf/harness/plan.h perf/harness/report.c perf/harness/report.h \
+	perf/harness/shapes.c \
 	perf/harness/table.c perf/harness/table.h perf/harness/team.c perf/harness/team.h \
 	perf/harness/trial.c perf/harness/trial.h perf/harness/worker.c perf/harness/worker.h
 perf_libharness_la_CPPFLAGS = $(AM_CPPFLAGS) -DTUTTI_NO_CUDA_HEADERS $(JANSSON_CFLAGS)
@@ -15,8 +16,24 @@ perf_libharness_la_LIBADD = $(JANSSON_LIBS) -ldl -lm
 # Besides libtool's absolute path, so that an installed tree can be moved.
 BENCH_LINK_FLAGS = -Wl,-rpath,'$$ORIGIN/../lib/tutti'
 
-bin_PROGRAMS += perf/allreduce_bench perf/alltoall_bench
+bin_PROGRAMS += perf/allgather_bench perf/allreduce_bench perf/alltoall_bench \
+	perf/broadcast_bench perf/gather_bench perf/reduce_bench perf/reducescatter_bench \
+	perf/scatter_bench perf/sendrecv_bench
+perf_allgather_bench_LDADD = perf/libharness.la libnccl.la
+perf_allgather_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
 perf_allreduce_bench_LDADD = perf/libharness.la libnccl.la
 perf_allreduce_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
 perf_alltoall_bench_LDADD = perf/libharness.la libnccl.la
 perf_alltoall_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
+perf_broadcast_bench_LDADD = perf/libharness.la libnccl.la
+perf_broadcast_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
+perf_gather_bench_LDADD = perf/libharness.la libnccl.la
+perf_gather_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
+perf_reduce_bench_LDADD = perf/libharness.la libnccl.la
+perf_reduce_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
+perf_reducescatter_bench_LDADD = perf/libharness.la libnccl.la
+perf_reducescatter_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
+perf_scatter_bench_LDADD = perf/libharness.la libnccl.la
+perf_scatter_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
+perf_sendrecv_bench_LDADD = perf/libharness.la libnccl.la
+perf_sendrecv_bench_LDFLAGS = $(BENCH_LINK_FLAGS)

@@ -24,6 +24,8 @@ struct call {
     size_t count;
     ncclDataType_t type;
     ncclRedOp_t op;
+    int root;
+    int rank, nranks;
     ncclComm_t comm;
     cudaStream_t stream;
 };
@@ -31,6 +33,8 @@ struct call {
 struct collective {
     const char *name;
     bool reduces;
+    bool has_root;
+    bool only_root_receives;
     /* If not, the in-place call is timed all the same, as in nccl-tests, but cannot be checked. */
     bool defined_in_place;
 
@@ -40,14 +44,23 @@ struct collective {
     double (*bus_factor)(int nranks);
     ncclResult_t (*run)(const struct call *call);
     /* Writes what `rank` must receive when every rank sends its pattern_input. */
-    void (*expect)(const struct pattern *pattern, int rank, size_t count, char *result);
+    void (*expect)(const struct pattern *pattern, int rank, int root, size_t count, char *result);
 };
 
-/* Divides a buffer among ranks as nccl-tests does, into blocks that are multiples of 16 bytes. */
-static inline size_t block_count(size_t elements, size_t element_size, int nranks)
-{
-    return elements / nranks & ~(16 / element_size - 1);
-}
+/* Shapes, by the blocks in each buffer. Those of many are multiples of 16 bytes, as in nccl-tests.
+ * In place, a buffer of one block is the rank's own block of the other. */
+struct shape shape_one_to_one(size_t elements, size_t element_size, int nranks);
+struct shape shape_one_to_many(size_t elements, size_t element_size, int nranks);
+struct shape shape_many_to_one(size_t elements, size_t element_size, int nranks);
+struct shape shape_many_to_many(size_t elements, size_t element_size, int nranks);
+
+/* Bus factors: the whole buffer crosses a link, or all of it but the rank's own block. */
+double bus_whole(int nranks);
+double bus_all_but_own(int nranks);
+
+/* What an all-gather gives. */
+void expect_every_input(const struct pattern *pattern, int rank, int root, size_t count,
+                        char *result);
 
 /* Returns 0 if all ran and was right, 1 if not, and 2 if the run was refused. */
 int bench_main(const struct collective *collective, int argc, char **argv);

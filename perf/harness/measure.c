@@ -95,15 +95,15 @@ static struct result measure_trial(struct worker *worker, const struct trial *tr
     };
 }
 
-static void measure_row(struct worker *worker, ncclDataType_t type, int op, size_t bytes)
+static void measure_row(struct worker *worker, ncclDataType_t type, int op, int root, size_t bytes)
 {
     const struct plan *plan = worker->plan;
     size_t size = element_types[type].size;
     struct shape shape = plan->collective->shape(bytes / size, size, plan->nranks);
-    struct trial trial = {type, op, shape, .in_place = false};
+    struct trial trial = {type, op, root, shape, .in_place = false};
 
     trial.bytes = size * (shape.send > shape.receive ? shape.send : shape.receive);
-    struct row row = {trial.bytes, shape.count, type, op, .root = -1};
+    struct row row = {trial.bytes, shape.count, type, op, .root = root};
     row.out_of_place = measure_trial(worker, &trial);
     trial.in_place = true;
     row.in_place = measure_trial(worker, &trial);
@@ -118,7 +118,7 @@ static long next_size(const struct options *options, long bytes)
     return bytes + options->step_bytes;
 }
 
-static void sweep(struct worker *worker, ncclDataType_t type, int op)
+static void sweep(struct worker *worker, ncclDataType_t type, int op, int root)
 {
     const struct options *options = &worker->plan->options;
 
@@ -131,7 +131,20 @@ static void sweep(struct worker *worker, ncclDataType_t type, int op)
     }
     for (long bytes = options->min_bytes; bytes <= options->max_bytes;
          bytes = next_size(options, bytes))
-        measure_row(worker, type, op, bytes);
+        measure_row(worker, type, op, root, bytes);
+}
+
+static void sweep_roots(struct worker *worker, ncclDataType_t type, int op)
+{
+    const struct plan *plan = worker->plan;
+
+    if (!plan->collective->has_root) {
+        sweep(worker, type, op, -1);
+        return;
+    }
+    for (int root = 0; root < plan->nranks; root++)
+        if (plan->options.root == EVERY_ROOT || plan->options.root == root)
+            sweep(worker, type, op, root);
 }
 
 static void sweep_operations(struct worker *worker, ncclDataType_t type)
@@ -139,12 +152,12 @@ static void sweep_operations(struct worker *worker, ncclDataType_t type)
     long chosen = worker->plan->options.op;
 
     if (!worker->plan->collective->reduces) {
-        sweep(worker, type, OP_NONE);
+        sweep_roots(worker, type, OP_NONE);
         return;
     }
     for (int op = 0; op < OP_COUNT; op++)
         if (chosen == EVERY || chosen == op)
-            sweep(worker, type, op);
+            sweep_roots(worker, type, op);
 }
 
 void measure_everything(struct worker *worker)

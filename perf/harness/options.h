@@ -5,6 +5,7 @@
 enum {
     UNSET = -1,
     EVERY = -2, /* "all", for type and op */
+    EVERY_ROOT = -1,
     MAX_RANKS = 512,
 };
 

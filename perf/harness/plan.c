@@ -145,6 +145,9 @@ struct plan plan_make(const struct collective *collective, const struct options 
     choose_sizes(&plan);
     if (collective->reduces)
         default_to(&plan.options.op, ncclSum);
+    if (collective->has_root && options->root >= plan.nranks)
+        refuse("-r %ld is no rank of %d. Use 0 to %d, or -1 for each in turn", options->root,
+               plan.nranks, plan.nranks - 1);
 
     if (plan.options.memory == MEMORY_HOST)
         check_host_options(&plan);

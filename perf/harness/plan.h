@@ -8,7 +8,7 @@
 
 struct plan {
     const struct collective *collective;
-    struct options options; /* UNSET is left only in cta_policy, root, and an op that is unused */
+    struct options options; /* UNSET is left only in cta_policy, and in an op that is unused */
     const struct memory_ops *memory;
     struct gpu_survey gpus;
     int nworkers;

@@ -49,7 +49,7 @@ void table_begin(const struct report *report)
            options->blocking, options->unalign);
     if (!plan->collective->reduces && options->op != UNSET)
         printf("# -o does not apply: this collective reduces nothing.\n");
-    if (options->root != UNSET)
+    if (!plan->collective->has_root && options->root != 0)
         printf("# -r does not apply: this collective has no root.\n");
     if (!plan->collective->defined_in_place)
         printf("# This collective has no defined result in place, so that form is only timed.\n");

@@ -13,20 +13,37 @@ static size_t offset_of(const struct worker *worker, const struct trial *trial, 
            turn % stretches * trial->bytes;
 }
 
-static char *input_buffer(const struct rank *rank, const struct trial *trial)
+/* In place, the elements that precede the shorter buffer in the longer one. */
+static size_t lead_of(const struct rank *rank, const struct trial *trial, size_t elements)
 {
-    return trial->in_place ? rank->receive.base : rank->send.base;
+    size_t size = element_types[trial->type].size;
+    return trial->in_place && elements * size < trial->bytes ? rank->index * elements : 0;
+}
+
+static char *input_of(const struct rank *rank, const struct trial *trial, size_t offset)
+{
+    return (trial->in_place ? rank->receive.base : rank->send.base) + offset +
+           lead_of(rank, trial, trial->shape.send) * element_types[trial->type].size;
+}
+
+static char *output_of(const struct rank *rank, const struct trial *trial, size_t offset)
+{
+    return rank->receive.base + offset +
+           lead_of(rank, trial, trial->shape.receive) * element_types[trial->type].size;
 }
 
 static void start_on(const struct worker *worker, const struct rank *rank,
                      const struct trial *trial, size_t offset)
 {
     struct call call = {
-        .send = input_buffer(rank, trial) + offset,
-        .receive = rank->receive.base + offset,
+        .send = input_of(rank, trial, offset),
+        .receive = output_of(rank, trial, offset),
         .count = trial->shape.count,
         .type = trial->type,
         .op = trial->op,
+        .root = trial->root,
+        .rank = rank->index,
+        .nranks = worker->plan->nranks,
         .comm = rank->comm,
         .stream = rank->device.stream,
     };
@@ -76,7 +93,21 @@ static size_t checked_bytes(const struct trial *trial)
 static char *checked_memory(const struct worker *worker, const struct rank *rank,
                             const struct trial *trial)
 {
-    return rank->receive.base + offset_of(worker, trial, 0) - MARGIN_BYTES;
+    return output_of(rank, trial, offset_of(worker, trial, 0)) - MARGIN_BYTES;
+}
+
+/* Where the result lies inside the input, the margins hold its neighbours. */
+static void expect_input_in_margins(const struct worker *worker, const struct rank *rank,
+                                    const struct trial *trial, const struct pattern *pattern)
+{
+    size_t size = pattern->type->size, margin = MARGIN_BYTES / size;
+    size_t start = lead_of(rank, trial, trial->shape.receive), end = start + trial->shape.receive;
+    size_t before = start < margin ? start : margin;
+    size_t after = trial->shape.send - end < margin ? trial->shape.send - end : margin;
+    char *result = worker->expected + MARGIN_BYTES;
+
+    pattern_input(pattern, rank->index, start - before, before, result - before * size);
+    pattern_input(pattern, rank->index, end, after, result + trial->shape.receive * size);
 }
 
 static void compute_expected(const struct worker *worker, const struct rank *rank,
@@ -87,7 +118,9 @@ static void compute_expected(const struct worker *worker, const struct rank *ran
 
     memset(worker->expected, filler, MARGIN_BYTES);
     memset(worker->expected + checked_bytes(trial) - MARGIN_BYTES, filler, MARGIN_BYTES);
-    worker->plan->collective->expect(pattern, rank->index, trial->shape.count,
+    if (trial->in_place && trial->shape.send > trial->shape.receive)
+        expect_input_in_margins(worker, rank, trial, pattern);
+    worker->plan->collective->expect(pattern, rank->index, trial->root, trial->shape.count,
                                      worker->expected + MARGIN_BYTES);
 }
 
@@ -107,7 +140,7 @@ static void prepare(const struct worker *worker, const struct rank *rank, const 
 
     pattern_input(pattern, rank->index, 0, trial->shape.send, image);
     if (trial->shape.send)
-        memory->write(input_buffer(rank, trial) + offset_of(worker, trial, 0), image,
+        memory->write(input_of(rank, trial, offset_of(worker, trial, 0)), image,
                       trial->shape.send * pattern->type->size);
 }
 
@@ -170,7 +203,8 @@ uint64_t trial_check(struct worker *worker, const struct trial *trial)
         const struct rank *rank = worker_select(worker, i);
         if (i < worker->nranks - 1)
             compute_expected(worker, rank, trial, &pattern);
-        wrong += count_wrong(worker, rank, trial, &pattern);
+        if (!worker->plan->collective->only_root_receives || rank->index == trial->root)
+            wrong += count_wrong(worker, rank, trial, &pattern);
     }
     return wrong;
 }

@@ -7,6 +7,7 @@
 struct trial {
     ncclDataType_t type;
     int op;
+    int root; /* -1 if the collective has none */
     struct shape shape;
     size_t bytes; /* of the larger buffer */
     bool in_place;

@@ -10,6 +10,8 @@ from tests.buildtree import BUILD
 PATIENCE = 300
 
 QUICK = "-n 1 -w 0"
+ROOTED = ["broadcast", "gather", "reduce", "scatter"]
+BENCHES = ["allgather", "allreduce", "alltoall", "reducescatter", "sendrecv", *ROOTED]
 TYPES = ["int8", "uint8", "int32", "uint32", "int64", "uint64"]
 TYPES += ["half", "float", "double", "bfloat16", "f8e4m3", "f8e5m2"]
 OPS = ["sum", "prod", "max", "min", "avg", "mulsum"]

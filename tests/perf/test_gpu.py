@@ -7,7 +7,7 @@ import unittest
 from pathlib import Path
 
 from tests.buildtree import require_cuda
-from tests.perf.bench import OPS, QUICK, TYPES, command, run
+from tests.perf.bench import BENCHES, OPS, QUICK, TYPES, command, run
 
 
 def simulate(bench, options, fault="", **variables):
@@ -35,6 +35,12 @@ class Simulated(unittest.TestCase):
     def test_every_type_and_operation(self):
         done = self.passes("allreduce", "-g 3 -d all -o all -e 200 -u 1", [0, 1, 2])
         self.assertEqual(len(done.rows), len(TYPES) * len(OPS))
+
+    def test_every_collective(self):
+        for bench in BENCHES:
+            done = simulate(bench, "-g 3 -b 48 -e 300K -f 80 -r 1 -u 1")
+            self.assertEqual(done.status, 0, done.err)
+            self.assertEqual([wrong for wrong, _ in done.wrong], ["0"] * 3)
 
     def test_threads(self):
         for parallel_init in (0, 1):

@@ -11,7 +11,7 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 
 from tests.buildtree import missing
-from tests.perf.bench import OPS, PATIENCE, QUICK, TYPES, command, run
+from tests.perf.bench import BENCHES, OPS, PATIENCE, QUICK, ROOTED, TYPES, command, run
 
 
 def host(bench, options, fault="", **variables):
@@ -22,7 +22,9 @@ class Results(unittest.TestCase):
     def passes(self, bench, options):
         done = run(host(bench, options))
         self.assertEqual(done.status, 0, done.err)
-        self.assertEqual(set(done.wrong), {("0", "0" if bench == "allreduce" else "N/A")})
+        self.assertEqual(
+            set(done.wrong), {("0", "N/A" if bench in ("alltoall", "sendrecv") else "0")}
+        )
         self.assertIn("# Out of bounds values : 0 OK", done.out)
         return done
 
@@ -37,6 +39,13 @@ class Results(unittest.TestCase):
     def test_alltoall_of_every_type(self):
         done = self.passes("alltoall", f"--ranks 3 -d all -b 1000 -e 1000 {QUICK}")
         self.assertEqual([row[2:5] for row in done.rows], [[t, "none", "-1"] for t in TYPES])
+
+    def test_every_collective_and_root(self):
+        for bench in BENCHES:
+            done = self.passes(bench, f"--ranks 3 -b 48 -e 1M -f 12 -r -1 -u 1 {QUICK}")
+            roots = {"0", "1", "2"} if bench in ROOTED else {"-1"}
+            self.assertEqual({row[4] for row in done.rows}, roots)
+        self.assertEqual(run(host("gather", "--ranks 3 -r 3")).status, 2)
 
     def test_sizes_are_whole_buffers_as_in_nccl_tests(self):
         done = self.passes("alltoall", f"--ranks 3 -b 10 -e 1000 -f 10 {QUICK}")
