@@ -80,6 +80,7 @@ tests_gpusim_libcuda_la_LDFLAGS = $(gpusim_shared) -version-number 1 \
 
 # Programs ask for the runtime's symbols under a version that is named after its SONAME.
 tests_gpusim_libcudart_la_SOURCES = \
+	tests/gpusim/runtime/absent.c \
 	tests/gpusim/runtime/compiler.h \
 	tests/gpusim/runtime/device.c \
 	tests/gpusim/runtime/kernel.c \
@@ -89,6 +90,17 @@ tests_gpusim_libcudart_la_SOURCES = \
 tests_gpusim_libcudart_la_LIBADD = tests/gpusim/libcuda.la
 tests_gpusim_libcudart_la_LDFLAGS = $(gpusim_shared) -version-number $(CUDA_MAJOR) \
 	-Wl,--default-symver
+
+# The names of the toolkit's functions, so that those which are not simulated can say so.
+gpusim_declared = tests/gpusim/driver/declared.def tests/gpusim/runtime/declared.def
+BUILT_SOURCES += $(gpusim_declared)
+CLEANFILES += $(gpusim_declared)
+list_declared = $(MKDIR_P) $(@D) && $(CC) $(CUDA_CPPFLAGS) -E -include $(1) -xc /dev/null | \
+	$(SED) -nE 's/^(extern +)?$(2) +(cu[A-Za-z0-9]+)(_v[0-9])?\(.*/DECLARED(\2)/p' | sort -u > $@
+tests/gpusim/driver/declared.def:
+	$(AM_V_GEN)$(call list_declared,cuda.h,CUresult)
+tests/gpusim/runtime/declared.def:
+	$(AM_V_GEN)$(call list_declared,cuda_runtime_api.h,cudaError_t)
 
 tests_gpusim_libnvidia_ml_la_SOURCES = tests/gpusim/nvml/nvml.c tests/gpusim/nvml/nvml.h
 tests_gpusim_libnvidia_ml_la_LIBADD = tests/gpusim/libmachine.la

@@ -227,6 +227,13 @@ void gpusim_runtime_leave(void)
     thread.in_runtime = false;
 }
 
+void gpusim_runtime_lacks(const char *function)
+{
+    gpusim_runtime_enter(function);
+    driver_lock();
+    call_stop("this function is not simulated");
+}
+
 void gpusim_runtime_owns(bool owns)
 {
     thread.runtime_owns = owns;

@@ -1,5 +1,6 @@
 /* cuGetProcAddress. */
 #include "tests/gpusim/driver/call.h"
+#include "tests/gpusim/driver/runtime_hooks.h"
 
 #include <string.h>
 
@@ -12,6 +13,31 @@ static const struct {
 #include "tests/gpusim/driver/functions.def"
 #undef FUNCTION
 };
+
+/* Programs look up many functions that they never call, so the run stops only at a call. */
+#define DECLARED(name)               \
+    static void lack_##name(void)    \
+    {                                \
+        gpusim_runtime_lacks(#name); \
+    }
+#include "tests/gpusim/driver/declared.def"
+#undef DECLARED
+
+static void *stand_in_for(const char *name)
+{
+    static const struct {
+        const char *name;
+        void (*function)(void);
+    } declared[] = {
+#define DECLARED(name) {#name, lack_##name},
+#include "tests/gpusim/driver/declared.def"
+#undef DECLARED
+    };
+    for (size_t i = 0; i < sizeof declared / sizeof *declared; i++)
+        if (strcmp(declared[i].name, name) == 0)
+            return (void *)declared[i].function;
+    return NULL;
+}
 
 static CUresult look_up(const char *name, void **address, int version, cuuint64_t flags,
                         CUdriverProcAddressQueryResult *outcome)
@@ -32,8 +58,13 @@ static CUresult look_up(const char *name, void **address, int version, cuuint64_
         *outcome =
             *address ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
     }
+    if (*outcome != CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND)
+        return CUDA_SUCCESS;
+    *address = stand_in_for(name);
     /* A real driver may have it, so saying that it does not exist could hide a gap of ours. */
-    if (*outcome == CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND)
+    if (*address)
+        *outcome = CU_GET_PROC_ADDRESS_SUCCESS;
+    else
         call_refuse(CUDA_ERROR_NOT_FOUND, "%s is not simulated", name);
     return CUDA_SUCCESS;
 }

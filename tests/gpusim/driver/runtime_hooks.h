@@ -11,4 +11,6 @@ void gpusim_runtime_leave(void);
 /* While set, what this thread makes belongs to the runtime itself and is no leak. */
 void gpusim_runtime_owns(bool owns);
 
+_Noreturn void gpusim_runtime_lacks(const char *function);
+
 #endif

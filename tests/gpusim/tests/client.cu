@@ -23,6 +23,8 @@ int main(int argc, char **argv)
     cudaMalloc((void **)&result, 4096);
     if (strcmp(mistake, "overrun") == 0)
         cudaMemset(result, 0, 4097);
+    if (strcmp(mistake, "managed") == 0)
+        cudaMallocManaged((void **)&result, 4096);
     cudaLaunchKernel((const void *)report, dim3(3), dim3(1), arguments, 0, 0);
     cudaMemcpy(&value, result, sizeof value, cudaMemcpyDeviceToHost);
     if (strcmp(mistake, "leak") != 0)

@@ -172,9 +172,14 @@ SCENARIO(lookup, the_version_chooses_the_abi, .uninitialised = true)
     CHECK(look_up(name, 12080, 0) == dlsym(RTLD_DEFAULT, "cuStreamGetCaptureInfo_v3"));
 }
 
-STOPS(lookup, a_function_that_is_not_simulated, "cuArrayCreate is not simulated")
+STOPS(lookup, a_call_of_what_is_not_simulated, "cuArrayCreate: this function is not simulated")
 {
-    look_up("cuArrayCreate", 12080, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+    ((void (*)(void))look_up("cuArrayCreate", 12080, CU_GET_PROC_ADDRESS_SUCCESS))();
+}
+
+STOPS(lookup, a_function_that_the_toolkit_lacks, "cuFuture is not simulated")
+{
+    look_up("cuFuture", 12080, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 }
 
 SCENARIO(fault, the_nth_call_fails_on_the_chosen_gpus, .uninitialised = true)

@@ -58,6 +58,10 @@ class Run(unittest.TestCase):
         self.expect(simulate("--", CLIENT), 0, "(simulated): 1900, cudaSuccess")
         self.expect(simulate("--compute-capability", "8.0", "--", CLIENT), 0, ": 1800, cudaSuccess")
 
+    def test_a_runtime_function_that_is_not_simulated_stops_by_name(self):
+        result = simulate("--", CLIENT, "managed")
+        self.expect(result, STOPPED, "cudaMallocManaged: this function is not simulated")
+
     def test_the_status_is_passed_on(self):
         self.assertEqual(simulate("--", "sh", "-c", "exit 3").returncode, 3)
         self.expect(simulate("--", "sh", "-c", "kill -9 $$"), 137, "Killed")
