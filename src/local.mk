@@ -52,7 +52,7 @@ libcore_la_SOURCES += \
 	src/comm/gpu_launch.c src/comm/gpu_launch.h \
 	src/comm/gpu.c transports/multicast.c transports/multicast.h transports/vmm.c \
 	src/cuda/allocator.c src/cuda/context.c src/cuda/context.h src/cuda/driver.c \
-	src/cuda/driver.h src/cuda/vmm.c src/cuda/vmm.h
+	src/cuda/driver.h src/cuda/graphs.c src/cuda/graphs.h src/cuda/vmm.c src/cuda/vmm.h
 else
 libcore_la_SOURCES += src/comm/without_cuda.c
 endif

@@ -1,10 +1,13 @@
 #include "src/comm/gpu_launch.h"
 
+#include "src/base/log.h"
+
 #define NO_CAPTURE UINT64_MAX
 
 enum status launcher_open(struct launcher *launcher, CUcontext context)
 {
     launcher->capture = NO_CAPTURE;
+    TRY(graphs_open(&launcher->graphs));
     TRY(module_acquire(context, &launcher->module));
     TRY(CUDA(cuEventCreate, &launcher->latest, CU_EVENT_DISABLE_TIMING));
     TRY(CUDA(cuEventCreate, &launcher->arrival, CU_EVENT_DISABLE_TIMING));
@@ -13,6 +16,9 @@ enum status launcher_open(struct launcher *launcher, CUcontext context)
 
 void launcher_close(struct launcher *launcher)
 {
+    if (launcher->graphs && !graphs_close(launcher->graphs))
+        log_once(LOG_WARNING, "A communicator has ended before a CUDA graph that holds its calls. "
+                              "That graph must not be launched again. Destroy graphs first.");
     if (launcher->latest_in_capture)
         driver.cuEventDestroy(launcher->latest_in_capture);
     if (launcher->arrival)
@@ -86,10 +92,20 @@ static enum status follow_latest(const struct launcher *launcher, CUstream strea
     return CUDA(cuStreamWaitEvent, stream, launcher->latest, CU_EVENT_WAIT_EXTERNAL);
 }
 
+static enum status count_graph(const struct launcher *launcher, CUstream stream)
+{
+    CUstreamCaptureStatus capturing;
+    CUgraph graph;
+    TRY(CUDA(cuStreamGetCaptureInfo_v3, stream, &capturing, NULL, &graph, NULL, NULL, NULL));
+    return graphs_add(launcher->graphs, graph);
+}
+
 static enum status become_latest(struct launcher *launcher, CUstream stream, cuuint64_t capture)
 {
     if (capture == NO_CAPTURE)
         return CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_DEFAULT);
+    if (capture != launcher->capture)
+        TRY(count_graph(launcher, stream));
     launcher->capture = capture;
     TRY(CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_EXTERNAL));
     return CUDA(cuEventRecordWithFlags, launcher->latest_in_capture, stream,

@@ -4,6 +4,7 @@
 
 #include "algorithms/schedule.h"
 #include "kernels/cuda/module.h"
+#include "src/cuda/graphs.h"
 
 struct launcher {
     struct module *module;
@@ -12,6 +13,7 @@ struct launcher {
     CUevent latest;
     CUevent latest_in_capture;
     cuuint64_t capture;
+    struct graphs *graphs;
 
     CUevent arrival; /* of a group's other streams */
 };

@@ -4,6 +4,8 @@
 #include "src/base/portable.h"
 
 #include <criterion/criterion.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 /* Nothing but the library orders these calls. */
 static void hop_between_streams(struct rank *rank)
@@ -131,6 +133,48 @@ static void capture_half_a_group(struct rank *rank)
 Test(gpu, a_group_is_captured_whole_or_not_at_all)
 {
     run_job((struct job){&gpu_memory, .ranks = 2, .body = capture_half_a_group});
+}
+
+static void note_late(void *is_gone)
+{
+    usleep(200000);
+    *(atomic_bool *)is_gone = true;
+}
+
+static CUgraph capture_one_call(const struct rank *rank, void *data, atomic_bool *is_gone)
+{
+    CUgraph graph;
+    CUuserObject object;
+    DRIVER(cuStreamBeginCapture, rank->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    DRIVER(cuStreamGetCaptureInfo_v3, rank->stream, &(CUstreamCaptureStatus){0}, NULL, &graph, NULL,
+           NULL, NULL);
+    DRIVER(cuUserObjectCreate, &object, is_gone, note_late, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    DRIVER(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+    require_ok(ncclBcast(data, 1, ncclInt8, 0, rank->comm, rank->stream));
+    DRIVER(cuStreamEndCapture, rank->stream, &graph);
+    return graph;
+}
+
+/* PyTorch frees what its graphs' destructors use as soon as the communicator has ended. Rank 1
+ * keeps its graph, which must not hang it. */
+static void end_with_a_graph(struct rank *rank)
+{
+    static atomic_bool is_gone;
+    void *data = gpu_memory.allocate(8);
+    CUgraph graph = capture_one_call(rank, data, &is_gone);
+    if (rank->rank == 0)
+        DRIVER(cuGraphDestroy, graph);
+    require_ok(ncclCommDestroy(rank->comm));
+    rank->comm = NULL;
+    require(is_gone == (rank->rank == 0), "the communicator ended before the graph's destructor");
+    if (rank->rank == 1)
+        DRIVER(cuGraphDestroy, graph);
+    gpu_memory.release(data);
+}
+
+Test(gpu, a_communicator_outlasts_graphs_that_are_going)
+{
+    run_job((struct job){&gpu_memory, .ranks = 2, .processes = true, .body = end_with_a_graph});
 }
 
 /* Rank 1 calls only once rank 0 has seen its event, which an event at the end would never allow. */

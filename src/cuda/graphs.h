@@ -1,0 +1,19 @@
+/* Counts the CUDA graphs that hold a communicator's launches. */
+#ifndef TUTTI_CUDA_GRAPHS_H
+#define TUTTI_CUDA_GRAPHS_H
+
+#include "src/cuda/driver.h"
+
+struct graphs;
+
+enum status graphs_open(struct graphs **graphs);
+
+/* It counts until it and every executable made from it have been destroyed. */
+enum status graphs_add(struct graphs *graphs, CUgraph graph);
+
+/* Gives graphs that are being destroyed a moment to go, and returns whether all have. CUDA runs
+ * their destructors later, and PyTorch counts on its own having run when a communicator has ended.
+ */
+bool graphs_close(struct graphs *graphs);
+
+#endif
