@@ -37,7 +37,7 @@ device_headers = kernels/cuda/geometry.h kernels/minifloat.h $(algorithm_headers
 ptx_images = kernels/cuda/compute_80.ptx kernels/cuda/compute_90.ptx
 cubin_images = kernels/cuda/sm_80.cubin kernels/cuda/sm_90.cubin kernels/cuda/sm_100.cubin \
 	kernels/cuda/sm_120.cubin
-CLEANFILES += $(ptx_images) $(cubin_images) kernels/cuda/kernels.fatbin
+CLEANFILES += $(ptx_images) $(cubin_images) $(cubin_images:.cubin=.txt) kernels/cuda/kernels.fatbin
 
 if WERROR
 nvcc_werror = --Werror all-warnings
@@ -54,13 +54,13 @@ $(ptx_images): kernels/cuda/%.ptx: $(device_sources) $(device_headers)
 		$@.tmp > $@ && rm $@.tmp
 
 # Machine code is assembled from the very PTX that ships beside it. Its own line tables would
-# hold another copy of that PTX, and quadruple its size.
+# hold another copy of that PTX, and quadruple its size. The report of registers is for a test.
 kernels/cuda/sm_80.cubin: kernels/cuda/compute_80.ptx
 kernels/cuda/sm_90.cubin kernels/cuda/sm_100.cubin kernels/cuda/sm_120.cubin: \
 	kernels/cuda/compute_90.ptx
 $(cubin_images): kernels/cuda/%.cubin:
-	$(AM_V_GEN)$(CUDA_HOME)/bin/ptxas $(ptxas_werror) -lineinfo --suppress-debug-info \
-		-arch=$* $< -o $@
+	$(AM_V_GEN)$(CUDA_HOME)/bin/ptxas $(ptxas_werror) -lineinfo --suppress-debug-info -v \
+		-arch=$* $< -o $@ 2> $(@:.cubin=.txt) || { cat $(@:.cubin=.txt); false; }
 
 kernels/cuda/kernels.fatbin: $(ptx_images) $(cubin_images)
 	$(AM_V_GEN)$(CUDA_HOME)/bin/fatbinary --64 --compress=false --create=$@ \

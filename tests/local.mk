@@ -3,7 +3,7 @@ EXTRA_DIST += tests/library/host.test tests/library/test_counts.py \
 	tests/library/gpu.test tests/library/variants.test tests/mutation/mutate.py \
 	tests/mutation/survivors.py
 TEST_EXTENSIONS += .test
-.PHONY: check-mutants
+.PHONY: check-mutants check-programs
 
 if HAVE_CRITERION
 criterion_cppflags = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
@@ -37,6 +37,13 @@ TESTS += tests/library/gpu.test tests/library/variants.test
 check-mutants: all
 	$(MAKE) $(AM_MAKEFLAGS) tests/library/suite
 	$(PY_LOG_COMPILER) $(srcdir)/tests/mutation/mutate.py
+
+# The random programs at length, from a new seed unless SEED is given.
+check-programs: all
+	$(MAKE) $(AM_MAKEFLAGS) tests/library/suite
+	export SEED=$${SEED:-$$(date +%s)} PROGRAMS=$${PROGRAMS:-1000}; echo "SEED=$$SEED"; \
+	tests/gpusim/run --machine hgx-h100 --races --hostile --dirty-memory -- \
+		tests/library/suite --jobs 1 --filter '*/random_programs'
 endif
 endif
 

@@ -1,11 +1,12 @@
 """What the shipped kernels put on the links of 8 simulated GPUs. These are counts, not times."""
 
 import json
+import re
 import tempfile
 import unittest
 from pathlib import Path
 
-from tests.buildtree import require_cuda
+from tests.buildtree import BUILD, LIBRARY, require_cuda
 from tests.perf.bench import command, run
 
 RANKS = 8
@@ -13,11 +14,11 @@ KIB = 1 << 10
 MIB = 1 << 20
 
 
-def launches(bench, size, **variables):
+def launches(bench, size, flags="", **variables):
     require_cuda()
     with tempfile.TemporaryDirectory() as folder:
         stats = Path(folder, "stats")
-        options = f"-g {RANKS} -d bfloat16 -b {size} -e {size} -n 1 -w 0 -c 0"
+        options = f"-g {RANKS} -d bfloat16 -b {size} -e {size} -n 1 -w 0 -c 0 {flags}"
         words = command(bench, options, machine="hgx-h100", **variables)
         separator = words.index("--")
         done = run([*words[:separator], "--stats", str(stats), *words[separator:]])
@@ -38,28 +39,62 @@ class Counts(unittest.TestCase):
     def test_small_allreduce_takes_one_hop(self):
         for size in (KIB, 32 * KIB):
             records = launches("allreduce", size)
-            self.check(records, "allreduce_oneshot_flag", 14 * size, hops=1, fences=0)
+            self.check(records, "reduce_oneshot_flag", 14 * size, hops=1, fences=0)
 
     def test_medium_allreduce_takes_two_hops(self):
         records = launches("allreduce", 256 * KIB)
-        self.check(records, "allreduce_twoshot_flag", 3.5 * 256 * KIB, hops=2, fences=0)
+        self.check(records, "reduce_twoshot_flag", 3.5 * 256 * KIB, hops=2, fences=0)
         records = launches("allreduce", MIB)
-        self.check(records, "allreduce_twoshot", 1.75 * MIB, hops=2, fences=2)
+        self.check(records, "reduce_twoshot", 1.75 * MIB, hops=2, fences=2)
 
     def test_large_allreduce_sends_no_more_than_it_must(self):
-        self.check(launches("allreduce", 16 * MIB), "allreduce_multicast", 1.125 * 16 * MIB)
+        self.check(launches("allreduce", 16 * MIB), "reduce_multicast", 1.125 * 16 * MIB)
         records = launches("allreduce", 16 * MIB, NCCL_NVLS_ENABLE="0")
-        self.check(records, "allreduce_twoshot", 1.75 * 16 * MIB)
+        self.check(records, "reduce_twoshot", 1.75 * 16 * MIB)
 
     def test_alltoall_takes_one_hop(self):
-        self.check(launches("alltoall", KIB), "alltoall_direct_flag", 1.75 * KIB, hops=1, fences=0)
-        self.check(launches("alltoall", 8 * MIB), "alltoall_direct", 7 * MIB, hops=1, fences=1)
+        self.check(launches("alltoall", KIB), "copy_direct_flag", 1.75 * KIB, hops=1, fences=0)
+        self.check(launches("alltoall", 8 * MIB), "copy_direct", 7 * MIB, hops=1, fences=1)
+
+    def test_gathering_and_scattering_take_one_hop(self):
+        self.check(launches("allgather", KIB), "copy_direct_flag", 1.75 * KIB, hops=1, fences=0)
+        self.check(launches("allgather", MIB), "copy_direct", 7 / 8 * MIB, hops=1, fences=1)
+        self.check(launches("reducescatter", 8 * MIB), "reduce_oneshot", 7 * MIB, hops=1, fences=1)
+
+    def test_rooted_calls_put_the_buffer_on_no_link_twice(self):
+        for bench in ("broadcast", "reduce"):
+            for record in launches(bench, 8 * MIB):
+                self.assertLessEqual(record["link_bytes_out"], 1.02 * 8 * MIB)
+                self.assertLessEqual(record["link_bytes_in"], 1.02 * 8 * MIB)
+
+    def test_a_message_crosses_once(self):
+        self.check(launches("sendrecv", MIB), "exchange_messages", MIB)
+
+    def test_a_group_is_one_launch(self):
+        records = launches("allreduce", KIB, "-m 100")
+        self.check(records, "batch", 100 * 14 * KIB, blocks=32)
+        self.assertEqual(len(records), 2 * RANKS)  # out of place and in place
 
     def test_a_setting_overrides_the_model(self):
         records = launches("allreduce", MIB, NCCL_TUTTI_ALLREDUCE_ALGO="multicast")
-        self.check(records, "allreduce_multicast", 1.125 * MIB, hops=4, fences=2)
-        records = launches("alltoall", 64 * KIB, NCCL_TUTTI_ALLTOALL_ALGO="direct", NCCL_MAX_CTAS="1")
-        self.check(records, "alltoall_direct", 56 * KIB, blocks=1)
+        self.check(records, "reduce_multicast", 1.125 * MIB, hops=4, fences=1)
+        records = launches(
+            "alltoall", 64 * KIB, NCCL_TUTTI_ALLTOALL_ALGO="direct", NCCL_MAX_CTAS="1"
+        )
+        self.check(records, "copy_direct", 56 * KIB, blocks=1)
+
+
+class MachineCode(unittest.TestCase):
+    def test_only_the_batch_kernel_spills_and_only_a_little(self):
+        require_cuda()
+        for architecture in ("sm_90", "sm_100"):
+            report = (BUILD / f"kernels/cuda/{architecture}.txt").read_text()
+            frames = dict(re.findall(r"for tutti_(\w+)\n +(\d+) bytes stack frame", report))
+            self.assertLessEqual(int(frames.pop("batch")), 128)
+            self.assertEqual(set(frames.values()), {"0"}, frames)
+
+    def test_the_library_is_small(self):
+        self.assertLess(LIBRARY.stat().st_size, 20e6)
 
 
 if __name__ == "__main__":

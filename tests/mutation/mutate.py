@@ -22,17 +22,27 @@ STOPPED_OR_FAILED = (1, 70)
 
 # The tests that run each kernel, quickest first.
 TESTS = {
-    "allreduce_oneshot_flag": "oneshot_flag_on_3|oneshot_flag_large|old_flags_*|abort_*",
-    "allreduce_twoshot_flag": "twoshot_flag_on_3|twoshot_flag_large|counters_*|abort_*",
-    "allreduce_twoshot": "twoshot_on_3|twoshot_large|abort_*",
-    "allreduce_multicast": "multicast_on_3|multicast_large",
-    "alltoall_direct_flag": "direct_flag_on_3|direct_flag_large",
-    "alltoall_direct": "direct_on_3|direct_large",
+    "reduce_oneshot_flag": "allreduce_oneshot_flag_@(on_3|large)|old_flags_*|abort_*",
+    "reduce_oneshot": "allreduce_oneshot_@(on_3|large)|abort_*",
+    "reduce_twoshot_flag": "allreduce_twoshot_flag_@(on_3|large)|counters_*|abort_*",
+    "reduce_twoshot": "allreduce_twoshot_@(on_3|large)|abort_*",
+    "reduce_multicast": "allreduce_multicast_@(on_3|large)",
+    "copy_direct_flag": "alltoall_direct_flag_@(on_3|large)",
+    "copy_direct": "alltoall_direct_@(on_3|large)",
+    "copy_relay": "broadcast_relay_@(on_3|large)",
+    "exchange_messages": "messages_@(on_3|large)|no_message_*|abort_*",
+    "batch": "a_group_mixes_everything",
 }
+
+# A kernel that calls each function that is not inlined and orders memory.
+CALLERS = {"reduce_column": "reduce_oneshot_flag"}
 
 ACQUIRE = r"ld\.acquire\.sys\.global\.u64 (%\w+), (\S+);"
 LINE_LOAD = r"ld\.relaxed\.sys\.global\.v2\.u64 \{(%\w+), (%\w+)\}, \S+;"
-COPY_FLAG = r"\g<0> {{ .reg .b32 d, f; mov.b64 {{d, f}}, {0}; .reg .b32 e; mov.b64 {{e, d}}, {1}; mov.b64 {1}, {{e, f}}; }}"
+COPY_FLAG = (
+    r"\g<0> {{ .reg .b32 d, e, f; mov.b64 {{d, f}}, {0}; mov.b64 {{e, d}}, {1};"
+    r" mov.b64 {1}, {{e, f}}; }}"
+)
 
 # What a change is called, the instruction that it applies to, and what becomes of that.
 CHANGES = [
@@ -47,8 +57,25 @@ CHANGES = [
     ("second flag unchecked", LINE_LOAD, COPY_FLAG.format(r"\1", r"\2")),
 ]
 
+# One load serves both ends of a queue. This tells them apart by the word that it reads.
+AT_TALLY = (
+    r"{{ .reg .pred q; .reg .b64 t; and.b64 t, \2, 63; setp.eq.u64 q, t, {offset};"
+    r" @!q \g<0> @q ld.{order}.sys.global.u64 \1, [\2]; @q add.u64 \1, \1, {ahead}; }}"
+)
+PEEK = r"ld\.acquire\.sys\.global\.u64 (%\w+), \[(%\w+)\];"
+QUEUE_CHANGES = [
+    (f"{change} {what}", PEEK, AT_TALLY.format(offset=offset, order=order, ahead=ahead))
+    for what, offset in (("data", 8), ("credit", 16))
+    for change, order, ahead in (
+        ("no acquire of", "relaxed", 0),
+        ("a line too much", "acquire", 128),
+    )
+]
+
 # Every instruction that matches this must be reached by some change.
-ORDERING = re.compile(r"\b(fence|membar|barrier|bar|atom|red)\.|\.(acquire|release|relaxed|volatile)")
+ORDERING = re.compile(
+    r"\b(fence|membar|barrier|bar|atom|red)\.|\.(acquire|release|relaxed|volatile)"
+)
 
 Place = tuple[int, int, int]  # file, line and column
 
@@ -63,42 +90,53 @@ class Mutant:
 def function_at(path: str, line: int) -> str:
     """The function whose body holds a line: the last name that opens a definition above it."""
     above = "\n".join((SOURCE / path).read_text().splitlines()[:line])
-    names: list[str] = re.findall(r"^(?:template.*> )?PORTABLE [^(\n]*?(\w+)\(", above, re.M)
+    names: list[str] = re.findall(
+        r"^(?:template.*> )?(?:PORTABLE|static) [^(\n]*?(\w+)\(", above, re.M
+    )
     return names[-1]
 
 
 def site_of(chain: list[Place], files: dict[int, str]) -> str:
-    """Names the team primitive that an instruction belongs to, and the call that reached it."""
+    """Names the primitive that an instruction belongs to, and the call that reached it."""
     frames = [(files[file], line) for file, line, _ in chain]
-    caller = next(i for i, (path, _) in enumerate(frames) if path.startswith("algorithms/"))
-    path, line = frames[caller]
-    return f"{function_at(*frames[caller - 1])} in {function_at(path, line)} ({path}:{line})"
+    paths = [path for path, _ in frames]
+    callers = [i for i, path in enumerate(paths) if path.startswith("algorithms/")]
+    if not callers:
+        return function_at(*frames[-1])
+    path, line = frames[callers[0]]
+    return f"{function_at(*frames[callers[0] - 1])} in {function_at(path, line)} ({path}:{line})"
 
 
 def ordering_instructions(ptx: list[str]) -> Iterator[tuple[int, str, str]]:
     """Yields the line number, kernel and source site of each."""
-    files = {int(n): path for n, path in re.findall(r'\.file\s+(\d+) "(.*?)"', "\n".join(ptx))}
+    files = {int(n): path for n, path in re.findall(r'\.file (\d+) "(.*?)"', "\n".join(ptx))}
     chains: dict[Place, list[Place]] = {}
     chain: list[Place] = []
     kernel = ""
     for number, text in enumerate(ptx):
         if entry := re.search(r"\.entry tutti_(\w+)", text):
             kernel = entry[1]
-        elif text.lstrip().startswith(".loc\t"):
-            here, *caller = ((int(a), int(b), int(c)) for a, b, c in re.findall(r"\s(\d+) (\d+) (\d+)", text))
+        elif text.startswith(".func"):
+            kernel = next((CALLERS[name] for name in CALLERS if name in text), "")
+        elif text.startswith(".loc "):
+            places = re.findall(r" (\d+) (\d+) (\d+)", text)
+            here, *caller = ((int(a), int(b), int(c)) for a, b, c in places)
             chain = chains[here] = [here, *(chains[caller[0]] if caller else [])]
-        elif ORDERING.search(text):
-            site = site_of(chain, files)
-            yield number, kernel, f"abort check of {site}" if "sys.global.u32" in text else site
+        elif found := ORDERING.search(text):
+            if not kernel:
+                sys.exit(f"Add the function that holds '{text}' to CALLERS.")
+            what = "abort check" if "sys.global.u32" in text else found[1] or text.split(".")[0]
+            yield number, kernel, f"{what} of {site_of(chain, files)}"
 
 
 def find_mutants(ptx: list[str]) -> list[Mutant]:
     """One for each change and site, in the first kernel that has it, at all of its copies there."""
     mutants: dict[str, Mutant] = {}
     for number, kernel, site in ordering_instructions(ptx):
-        changes = [change for change in CHANGES if re.search(change[1], ptx[number])]
+        candidates = CHANGES + QUEUE_CHANGES * ("steward_peek" in site)
+        changes = [change for change in candidates if re.search(change[1], ptx[number])]
         if not changes:
-            sys.exit(f"No change applies to '{ptx[number].strip()}' of {site}. Add one.")
+            sys.exit(f"No change applies to '{ptx[number]}' of {site}. Add one.")
         for change, pattern, replacement in changes:
             name = f"{change}: {site}"
             mutant = mutants.setdefault(name, Mutant(kernel, name))
@@ -112,7 +150,7 @@ def complaint(ptx: Path, kernel: str, options: list[str]) -> str | None:
     simulator = [str(BUILD / "tests/gpusim/run"), "--machine", "hgx-h100", "--races"]
     simulator += ["--deadlock-after", "10", "--replace-ptx", str(ptx), *options]
     suite = [str(BUILD / "tests/library/suite"), "--jobs", "1", "--fail-fast"]
-    suite += ["--filter", f"gpu/@({TESTS[kernel]})"]
+    suite += ["--timeout", "120", "--filter", f"gpu/@({TESTS[kernel]})"]
     done = subprocess.run([*simulator, "--", *suite], capture_output=True, text=True)
     if done.returncode == 0:
         return None
