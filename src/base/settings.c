@@ -166,6 +166,8 @@ void settings_dump(FILE *stream)
             fprintf(stream, "# Use %s.\n%s=%s%s\n\n", value_choices(row).text, row->name,
                     reading.shown.text, origin);
     }
+    for (const struct ignored_group *group = ignored_groups; group->reason; group++)
+        fprintf(stream, "# Ignored, since %s: %s\n", group->reason, group->names);
     sources_free(&sources);
     fflush(stream);
 }

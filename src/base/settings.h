@@ -90,7 +90,8 @@ void settings_apply_debug(void);
 enum status settings_compare(const struct settings *first, const struct settings *other,
                              int other_rank);
 
-/* Prints every setting with its value, where that came from, and its meaning. */
+/* Prints every setting with its value, where that came from, and its meaning. Then it lists the
+ * variables of NCCL that are ignored. */
 void settings_dump(FILE *stream);
 
 const char *setting_name(enum setting setting);

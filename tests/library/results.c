@@ -231,3 +231,28 @@ TestOnBoth(many_ranks)
                              .body = try_a_few});
     }
 }
+
+/* With the switch off, inputs are ones whose sum depends on the order, and the reference knows
+ * nothing of counts, offsets or blocks. The counts span the one- and two-hop algorithms. */
+static void try_reproducibly(struct rank *rank)
+{
+    require(!rank->comm->comm->model.multicast, "the switch may still sum");
+    struct trial trials[] = {
+        {ncclBfloat16, .count = 100},
+        {ncclBfloat16, .count = 9001, .misaligned = true},
+        {ncclFloat32, ncclAvg, 70001, .in_place = true},
+        {ncclFloat32, .count = 3000, .kind = REDUCESCATTER},
+    };
+    run_trials(rank, trials, COUNT_OF(trials));
+}
+
+TestOnBoth(reproducible_sums)
+{
+    setenv("NCCL_TUTTI_REPRODUCIBLE", "on", 1);
+    run_job((struct job){memory, .ranks = 8, .body = try_reproducibly});
+    unsetenv("NCCL_TUTTI_REPRODUCIBLE");
+    setenv("NCCL_ALGO", "allreduce:tree", 1);
+    setenv("NCCL_PROTO", "Simple", 1);
+    setenv("NCCL_MAX_NCHANNELS", "1", 1);
+    run_job((struct job){memory, .ranks = 8, .body = try_reproducibly});
+}

@@ -22,17 +22,19 @@ STOPPED_OR_FAILED = (1, 70)
 
 # The tests that run each kernel, quickest first.
 TESTS = {
-    "reduce_oneshot_flag": "allreduce_oneshot_flag_@(on_3|large)|old_flags_*|abort_*",
-    "reduce_oneshot": "allreduce_oneshot_@(on_3|large)|abort_*",
-    "reduce_twoshot_flag": "allreduce_twoshot_flag_@(on_3|large)|counters_*|abort_*",
-    "reduce_twoshot": "allreduce_twoshot_@(on_3|large)|abort_*",
+    "reduce_oneshot_flag": "allreduce_oneshot_flag_@(on_3|large)|old_flags_*",
+    "reduce_oneshot": "allreduce_oneshot_@(on_3|large)",
+    "reduce_twoshot_flag": "allreduce_twoshot_flag_@(on_3|large)|counters_*",
+    "reduce_twoshot": "allreduce_twoshot_@(on_3|large)",
     "reduce_multicast": "allreduce_multicast_@(on_3|large)",
     "copy_direct_flag": "alltoall_direct_flag_@(on_3|large)",
     "copy_direct": "alltoall_direct_@(on_3|large)",
     "copy_relay": "broadcast_relay_@(on_3|large)",
-    "exchange_messages": "messages_@(on_3|large)|no_message_*|abort_*",
+    "exchange_messages": "messages_@(on_3|large)|no_message_*",
     "batch": "a_group_mixes_everything",
 }
+
+ABORT_TESTS = "abort_*"
 
 # A kernel that calls each function that is not inlined and orders memory.
 CALLERS = {"reduce_column": "reduce_oneshot_flag"}
@@ -145,12 +147,12 @@ def find_mutants(ptx: list[str]) -> list[Mutant]:
     return list(mutants.values())
 
 
-def complaint(ptx: Path, kernel: str, options: list[str]) -> str | None:
-    """How the kernel's tests failed, or None if they passed."""
+def complaint(ptx: Path, tests: str, options: list[str]) -> str | None:
+    """How the tests failed, or None if they passed."""
     simulator = [str(BUILD / "tests/gpusim/run"), "--machine", "hgx-h100", "--races"]
     simulator += ["--deadlock-after", "10", "--replace-ptx", str(ptx), *options]
     suite = [str(BUILD / "tests/library/suite"), "--jobs", "1", "--fail-fast"]
-    suite += ["--timeout", "120", "--filter", f"gpu/@({TESTS[kernel]})"]
+    suite += ["--timeout", "120", "--filter", f"gpu/@({tests})"]
     done = subprocess.run([*simulator, "--", *suite], capture_output=True, text=True)
     if done.returncode == 0:
         return None
@@ -162,11 +164,15 @@ def complaint(ptx: Path, kernel: str, options: list[str]) -> str | None:
 
 
 def verdict(ptx: list[str], mutant: Mutant) -> str | None:
+    """No schedule changes how the abort word is seen, so its mutants need no hostile runs."""
+    on_abort = "abort check" in mutant.name
+    tests = ABORT_TESTS if on_abort else TESTS[mutant.kernel]
+    hostile = [] if on_abort else [["--hostile", "--seed", str(seed)] for seed in HOSTILE_SEEDS]
     with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
         file.write("\n".join(mutant.lines.get(number, text) for number, text in enumerate(ptx)))
         file.flush()
-        for options in [[], *(["--hostile", "--seed", str(seed)] for seed in HOSTILE_SEEDS)]:
-            if found := complaint(Path(file.name), mutant.kernel, options):
+        for options in [[], *hostile]:
+            if found := complaint(Path(file.name), tests, options):
                 return " ".join([found, *options])
     return None
 

@@ -1,3 +1,9 @@
 """Why hardware needs the instructions whose weakening no test notices. Keys match mutants' names."""
 
-ARGUMENTS: dict[str, str] = {}
+ARGUMENTS: dict[str, str] = {
+    r".*: abort check of ": """
+        A CPU thread writes the abort word, with a store that the simulator does not see. Only a
+        load of system scope is morally strong with that store. A weak one may be hoisted out of the
+        loop, and one of GPU scope may be served from a cache for ever, so the kernel would not end.
+        """,
+}
