@@ -15,7 +15,7 @@ noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = README.md docs
 TESTS =
 
 # No test should depend on the ~/.nccl.conf of whoever runs it.

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <strings.h>
 
-/* The GPUs' link rates are those that published all-reduce bandwidths imply. Their latencies and
- * team rates are estimates. docs/architecture.md has the sources. */
+/* The link rates of Hopper and Blackwell are those that published all-reduce bandwidths imply. All
+ * else is an estimate. docs/architecture.md has the sources. */
 const struct speeds speeds_ampere = {
     .hop = 1.8, .fence = 2.0, .link = 235e3, .multicast_link = 235e3, .team = 30e3, .line_cost = 1};
 const struct speeds speeds_hopper = {
