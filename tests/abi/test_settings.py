@@ -21,7 +21,8 @@ INIT = """
 class Id(Structure):
     _fields_ = [("bytes", c_char * 128)]
 unique, comm = Id(), c_void_p()
-result = nccl.ncclGetUniqueId(byref(unique)) or nccl.tuttiCommInitHost(byref(comm), 1, unique, 0, None)
+result = nccl.ncclGetUniqueId(byref(unique))
+result = result or nccl.tuttiCommInitHost(byref(comm), 1, unique, 0, None)
 print(result, nccl.ncclGetLastError(None).decode())
 """
 

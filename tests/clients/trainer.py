@@ -8,8 +8,8 @@ import argparse
 import os
 from collections.abc import Callable
 
-import torch
-import torch.distributed as dist
+import torch  # type: ignore[import-not-found]
+import torch.distributed as dist  # type: ignore[import-not-found]
 
 RANK, RANKS = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 DEVICE = torch.device("cuda", int(os.environ["LOCAL_RANK"]))

@@ -89,9 +89,9 @@ static void draw_scene(struct stage *stage, struct scene *scene, int streams)
     }
 }
 
-#define FOR_OWN_ACTIONS(scene, action)                                                           \
-    for (struct action *action = (scene)->actions; (action) < (scene)->actions + (scene)->count; \
-         (action)++)                                                                             \
+#define FOR_OWN_ACTIONS(scene, action)                             \
+    for (struct action * (action) = (scene)->actions;              \
+         (action) < (scene)->actions + (scene)->count; (action)++) \
         if ((action)->rank.comm)
 
 static void issue(struct scene *scene)

@@ -184,8 +184,8 @@ def argument_for(mutant: Mutant) -> str | None:
 def main() -> int:
     ptx = (BUILD / "kernels/cuda/compute_90.ptx").read_text().splitlines()
     everything = find_mutants(ptx)
-    for key in ARGUMENTS.keys() - map(argument_for, everything):
-        sys.exit(f"No mutant is left for the argument '{key}'. Remove it.")
+    for unused in ARGUMENTS.keys() - map(argument_for, everything):
+        sys.exit(f"No mutant is left for the argument '{unused}'. Remove it.")
     mutants = [mutant for mutant in everything if " ".join(sys.argv[1:]) in mutant.name]
 
     for kernel in sorted({mutant.kernel for mutant in mutants}):

@@ -1,4 +1,4 @@
-"""Why hardware needs the instructions whose weakening no test notices. Keys match mutants' names."""
+"""Why hardware needs what no test misses when it is weakened. Keys match the names of mutants."""
 
 ARGUMENTS: dict[str, str] = {
     r".*: abort check of ": """

@@ -94,7 +94,7 @@ INLINE void put_predicate(struct warp *warp, const struct instr *in, int slot, l
 #define STORAGE_FOR(type) \
     __typeof__(__builtin_choose_expr(sizeof(type) == 8, (uint64_t)0, (uint32_t)0))
 #define INPUT(type, name, values) \
-    __attribute__((unused)) __typeof__(type) name = ((const STORAGE_FOR(type) *)(values))[lane]
+    __attribute__((unused)) __typeof__(type)(name) = ((const STORAGE_FOR(type) *)(values))[lane]
 
 /* Defines a handler for `result = expression` in inputs a, b, c and d of the types given. */
 #define LANEWISE_MIXED(name, result_type, a_type, b_type, c_type, expression)                   \

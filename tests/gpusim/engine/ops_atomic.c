@@ -9,7 +9,7 @@ static uint64_t float_step(enum operation operation, enum type type, uint64_t ol
 {
     enum type element = ptx_types[type].element;
     uint64_t packed = 0, mask = low_bits(type_bits(element));
-    for (unsigned at = 0; at < type_bits(type); at += type_bits(element)) {
+    for (unsigned at = 0; at < smaller(type_bits(type), 64); at += type_bits(element)) {
         double a = float_value(element, old >> at & mask),
                b = float_value(element, value >> at & mask);
         double result = operation == OP_ADD   ? a + b
@@ -216,6 +216,7 @@ VECTORIZED static void accumulate(const struct access *a, uint8_t *bytes, float 
     size_t count = (size_t)LANES * (a->size / type_bytes(element));
     float next[LANES * MAX_ACCESS_BYTES];
     widen(element, count, bytes, next);
+    /* NOLINTBEGIN(clang-analyzer-core.*): the first copy has filled `total` */
     if (a->copy == 0)
         MAP(total, next[i]);
     else if (in->operation == OP_ADD)
@@ -224,6 +225,7 @@ VECTORIZED static void accumulate(const struct access *a, uint8_t *bytes, float 
         MAP(total, f32_min(total[i], next[i]));
     else
         MAP(total, f32_max(total[i], next[i]));
+    /* NOLINTEND(clang-analyzer-core.*) */
     if (in->memory.accumulator != F32) {
         shrink(in->memory.accumulator, count, total, (uint8_t *)next);
         widen(in->memory.accumulator, count, (uint8_t *)next, total);

@@ -119,6 +119,7 @@ static uint64_t any_form(const struct instr *in, uint64_t a, uint64_t b, uint64_
         b = a;
         a >>= type_bits(from);
     }
+    /* NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): half of a pair has at most 32 bits */
     return convert_one(to, from, a, in->real) << type_bits(to) | convert_one(to, from, b, in->real);
 }
 LANE_BY_LANE(any_form_lanes, any_form)

@@ -361,11 +361,11 @@ static handler_t *decode_word(struct statement *s, int opcode)
 /* numbers[0] counts the products, and numbers[1] is where the bytes of b start. */
 static uint64_t dot_product(const struct instr *in, uint64_t a, uint64_t b, uint64_t c)
 {
-    unsigned count = in->numbers[0];
+    unsigned count = in->numbers[0] == 4 ? 4 : 2;
     enum type a_type = type_is_signed(in->type) ? (count == 4 ? S8 : S16) : (count == 4 ? U8 : U16);
     enum type b_type = type_is_signed(in->source_type) ? S8 : U8;
     for (unsigned i = 0; i < count; i++)
-        c += type_extend(a_type, a >> i * type_bits(a_type)) *
+        c += type_extend(a_type, a >> i * (32 / count)) *
              type_extend(b_type, b >> (in->numbers[1] + 8 * i));
     return c;
 }
@@ -414,9 +414,11 @@ static handler_t *decode_video(struct statement *s, int operation)
 {
     struct instr *in = s->in;
     enum type types[3];
-    for (int i = 0; i < 3; i++)
-        if ((types[i] = take_type(s)) != U32 && types[i] != S32)
+    for (int i = 0; i < 3; i++) {
+        types[i] = take_type(s);
+        if (types[i] != U32 && types[i] != S32)
             return NULL;
+    }
     in->operation = operation;
     in->type = types[0];
     in->source_type = types[1];

@@ -117,6 +117,7 @@ static void trace(struct allocator *a, uint32_t index)
         uint32_t s = a->stretch_of[a->mentions[m].instr];
         struct stretch *stretch = &a->stretches[s];
         if (a->mentions[m].writes) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a mention lies in a stretch */
             stretch->defined = index;
         } else if (stretch->defined != index && stretch->live_in != index) {
             stretch->live_in = index;

@@ -84,8 +84,8 @@ static enum scope reach(const struct access *a, const struct signal *signal)
 
 static void add_pending(struct warp_order *order, lanes_t lanes, const struct hearsay *hearsay)
 {
-    for (size_t i = order->pending_count; i-- > 0 && order->pending_count - i <= RECENT_PENDING;) {
-        struct pending *old = &order->pending[i];
+    for (size_t age = 1; age <= smaller(order->pending_count, RECENT_PENDING); age++) {
+        struct pending *old = &order->pending[order->pending_count - age];
         if (memcmp(&old->hearsay, hearsay, sizeof *hearsay) == 0) {
             old->lanes |= lanes;
             return;

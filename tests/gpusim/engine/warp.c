@@ -255,8 +255,9 @@ void block_take_turn(struct block *block)
         struct warp *warp = &block->warps[i];
         warp->budget = BRANCHES_PER_TURN;
         warp_wake(warp, ALL_LANES, GROUP_ASLEEP);
-        if (warp->paused_turns && --warp->paused_turns == 0)
+        if (warp->paused_turns == 1)
             block->ready_warps |= LANE(i);
+        warp->paused_turns -= warp->paused_turns > 0;
         block->progressed |= warp->paused_turns > 0;
     }
     for (uint32_t cold = launch->last_block == block ? 0 : ALL_LANES; block->ready_warps;) {

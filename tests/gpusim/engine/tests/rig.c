@@ -78,7 +78,10 @@ void gpusim_stalled(const char *where)
 bool gpusim_take_place(int gpu, unsigned threads, size_t shared_bytes)
 {
     (void)gpu, (void)threads, (void)shared_bytes;
-    return places > 0 && places-- > 0;
+    if (places <= 0)
+        return false;
+    places--;
+    return true;
 }
 
 void gpusim_give_place(int gpu, unsigned threads, size_t shared_bytes)
