@@ -6,8 +6,8 @@
  * have read all of s - 2, whose slot it is about to overwrite.
  *
  * Stale lines. A flag is the step's low 32 bits with bit 0 set. It is never zero, and a slot sees
- * it only once in 2^32 steps. When those bits wrap, each sender erases its lines before it sends.
- */
+ * it only once in 2^32 steps. Each sender erases its lines every 2^31 steps, so that a receiver,
+ * which does not wait for the erasing, is then far from looking for any flag that it removes. */
 #ifndef TUTTI_ALGORITHMS_FLAG_STEPS_H
 #define TUTTI_ALGORITHMS_FLAG_STEPS_H
 
@@ -39,7 +39,7 @@ PORTABLE bool flag_step_begin(struct team *team, struct flag_steps steps)
 {
     if (steps.step == STEP_ABORTED || steps.chunk >= team->work->bytes)
         return false;
-    if ((uint32_t)steps.step < FLAG_SLOTS && steps.step >= FLAG_SLOTS) {
+    if (steps.step % (UINT64_C(1) << 31) < FLAG_SLOTS && steps.step >= FLAG_SLOTS) {
         team_flag_erase(team, flag_inbox(team, steps, 0));
         /* Another member may send on a line that this one erased; the zeros must land first. */
         team_sync(team);

@@ -52,36 +52,38 @@ TestOnBoth(counters_cross_their_wraps)
     run_job((struct job){memory, .ranks = 3, .body = cross_wraps});
 }
 
+static void call_twice_at(const struct rank *rank, uint64_t step, size_t count)
+{
+    struct trial calls[] = {{ncclInt32, ncclSum, count, .seed = step},
+                            {ncclInt32, ncclSum, count, .seed = step}};
+    set_counter(rank, FLAG_COUNTER, step);
+    run_trials(rank, calls, COUNT_OF(calls));
+    rank_meet(rank);
+}
+
 /* Two long calls fill both slots. 2^32 steps later, after only short calls, the same flags come
- * round again, and must not find those lines. */
+ * round again. By then those lines must be gone, since a receiver may look before its sender acts.
+ */
 static void reuse_flags(struct rank *rank)
 {
-    struct trial short_calls[] = {{ncclInt32, ncclSum, .count = 1},
-                                  {ncclInt32, ncclSum, .count = 1}};
-    struct trial long_calls[] = {{ncclInt32, ncclSum, .count = 128},
-                                 {ncclInt32, ncclSum, .count = 128}};
-    run_trials(rank, short_calls, COUNT_OF(short_calls));
-    run_trials(rank, long_calls, COUNT_OF(long_calls));
-    rank_meet(rank);
-    set_counter(rank, FLAG_COUNTER, UINT64_C(1) << 32);
-    run_trials(rank, short_calls, COUNT_OF(short_calls));
-    rank_meet(rank);
-
     const struct domain *domain = comm_domain(rank->comm->comm);
-    for (uint64_t step = 2; step < 2 + FLAG_SLOTS; step++) {
-        uint64_t words[1024];
-        size_t bytes = rank->ranks * layout_flag_sender_pitch(&domain->layout);
-        require(bytes <= sizeof words, "the arena is too large for this test");
-        rank->memory->read(words,
-                           domain->arenas[rank->rank] + layout_flag_slot(&domain->layout, 0, step),
-                           bytes, rank->stream);
-        for (size_t i = 0; i < bytes / sizeof *words; i++)
-            require(words[i] >> 32 != (step | 1), "word %zu already has the flag of a later step",
-                    i);
+    for (uint64_t first = 0; first < UINT64_C(1) << 33; first += UINT64_C(3) << 31) {
+        call_twice_at(rank, first, 128);
+        call_twice_at(rank, first + (UINT64_C(1) << 31), 1);
+        for (uint64_t step = first; step < first + FLAG_SLOTS; step++) {
+            uint64_t words[1024];
+            size_t bytes = rank->ranks * layout_flag_sender_pitch(&domain->layout);
+            require(bytes <= sizeof words, "the arena is too large for this test");
+            rank->memory->read(
+                words, domain->arenas[rank->rank] + layout_flag_slot(&domain->layout, 0, step),
+                bytes, rank->stream);
+            for (size_t i = 0; i < bytes / sizeof *words; i++)
+                require(words[i] >> 32 != ((uint32_t)step | 1),
+                        "word %zu already has the flag of a later step", i);
+        }
+        rank_meet(rank);
+        call_twice_at(rank, first + (UINT64_C(1) << 32), 128);
     }
-    rank_meet(rank);
-    long_calls[0].seed = long_calls[1].seed = 7;
-    run_trials(rank, long_calls, COUNT_OF(long_calls));
 }
 
 TestOnBoth(old_flags_are_erased_before_they_recur)
