@@ -15,6 +15,8 @@ static int compare_numbers(uint64_t a, uint64_t b)
  * earliest round that is left can always finish, wherever each rank's batches end. */
 static int compare_rounds(const struct message_entry *a, const struct message_entry *b)
 {
+    if (a->phase != b->phase)
+        return compare_numbers(a->phase, b->phase);
     return a->turn != b->turn ? compare_numbers(a->turn, b->turn)
                               : compare_numbers(a->message.distance, b->message.distance);
 }
@@ -26,11 +28,40 @@ static int compare_entries(const void *first, const void *second)
     return order ? order : compare_numbers(a->message.direction, b->message.direction);
 }
 
+static bool passes_on(const struct call *send, const struct call *receive)
+{
+    return send->collective == MESSAGE_SEND && receive->collective == MESSAGE_RECEIVE &&
+           send->send < receive->recv + receive->bytes && receive->recv < send->send + send->bytes;
+}
+
+/* Whether the inner group that begins at `first` sends what the calls from `earlier` on receive. A
+ * collective that is built from steps of messages does, once it is called inside a group. Receives
+ * alone are no such step, and might wait for ever if the sends had to wait for them. */
+static bool needs_earlier(const struct call *earlier, const struct call *first,
+                          const struct call *end)
+{
+    bool has_sent = false, is_needed = false;
+    for (; earlier < first; earlier++) {
+        has_sent |= earlier->collective == MESSAGE_SEND;
+        for (const struct call *call = first;
+             call < end && call->inner_groups == first->inner_groups; call++)
+            is_needed |= passes_on(call, earlier);
+    }
+    return has_sent && is_needed;
+}
+
 static void collect(struct messages *messages, uint32_t ranks, uint32_t rank,
                     const struct call *calls, size_t count)
 {
     uint64_t turns[DIRECTIONS][MAX_DOMAIN_RANKS] = {0};
-    for (const struct call *call = calls; call < calls + count; call++) {
+    uint32_t phase = 0;
+    for (const struct call *call = calls, *phase_start = calls; call < calls + count; call++) {
+        if (call > calls && call->inner_groups != call[-1].inner_groups &&
+            turns[DIRECTION_SEND][0] == turns[DIRECTION_RECEIVE][0] &&
+            needs_earlier(phase_start, call, calls + count)) {
+            phase_start = call;
+            phase++;
+        }
         if (call->collective < COLLECTIVE_COUNT)
             continue;
         bool sends = call->collective == MESSAGE_SEND;
@@ -42,7 +73,7 @@ static void collect(struct messages *messages, uint32_t ranks, uint32_t rank,
             .direction = sends ? DIRECTION_SEND : DIRECTION_RECEIVE,
         };
         messages->entries[messages->count++] =
-            (struct message_entry){message, turns[message.direction][message.distance]++};
+            (struct message_entry){message, phase, turns[message.direction][message.distance]++};
     }
 }
 
@@ -138,6 +169,8 @@ bool messages_take(struct messages *messages, const struct model *model, struct 
         return false;
     struct message_entry *entries = messages->entries + messages->taken;
     size_t count = smaller(left, (room - sizeof *work) / sizeof(struct message));
+    while (count > 0 && entries[count - 1].phase != entries[0].phase)
+        count--;
     if (count > 0 && count < left && compare_rounds(&entries[count - 1], &entries[count]) == 0)
         count--;
     if (count == 0)

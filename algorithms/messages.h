@@ -8,7 +8,8 @@
 struct messages {
     struct message_entry {
         struct message message;
-        uint64_t turn; /* its place in its queue */
+        uint32_t phase; /* each has launches of its own */
+        uint64_t turn;  /* its place in its queue */
     } *entries;
     size_t count, taken;
 };

@@ -131,7 +131,7 @@ static uint32_t lanes_for(const struct model *model, struct wishes wishes, uint6
 {
     uint64_t least = larger(model->min_lanes, wishes.min_lanes);
     uint64_t most = smaller(model->layout.lanes, wishes.max_lanes ? wishes.max_lanes : MAX_LANES);
-    return smaller(larger(stored_bytes / BYTES_PER_LANE, least), most);
+    return larger(smaller(larger(stored_bytes / BYTES_PER_LANE, least), most), 1);
 }
 
 static double latency_of(const struct speeds *speeds, enum algorithm algorithm)

@@ -54,8 +54,9 @@ struct call {
     enum collective collective;
     const char *send;
     char *recv;
-    uint64_t bytes; /* of one block where the collective has blocks; 0 only for a message */
-    uint32_t root;  /* or a message's peer, or NO_ROOT */
+    uint64_t bytes;        /* of one block where the collective has blocks; 0 only for a message */
+    uint32_t root;         /* or a message's peer, or NO_ROOT */
+    uint32_t inner_groups; /* that had ended in its group before it */
     struct reduction reduction;
     struct wishes wishes;
     void *stream;

@@ -142,12 +142,15 @@ static bool add_collectives(struct schedule *schedule, struct filling *filling)
 static void add_own_messages(struct schedule *schedule, struct filling *filling)
 {
     struct messages *messages = &schedule->messages;
+    uint32_t phase =
+        messages->taken < messages->count ? messages->entries[messages->taken].phase : 0;
     for (; messages->taken < messages->count; messages->taken++) {
         const struct message *message = &messages->entries[messages->taken].message;
         struct call copy = {COLLECTIVE_BROADCAST, message->from, message->to,
                             .bytes = message->bytes};
         struct bundle bundle = {{&copy}, 1, plan_call(schedule->model, &copy)};
-        if (!add_bundle(schedule, filling, &bundle))
+        if (messages->entries[messages->taken].phase != phase ||
+            !add_bundle(schedule, filling, &bundle))
             return;
     }
 }

@@ -24,6 +24,7 @@ struct errand {
 
 struct group {
     unsigned depth;
+    uint32_t inner_groups; /* that have ended */
     STAILQ_HEAD(, run) runs;
     STAILQ_HEAD(, errand) errands;
     bool has_blocking, has_nonblocking;
@@ -103,7 +104,9 @@ enum status group_add_call(ncclComm_t handle, const struct call *call)
     TRY(note_mode(group, handle->comm->options.blocking));
     TRY(check_can_progress(group, handle->comm, call));
     TRY(run_of(group, handle, &run));
-    return append_call(run, call);
+    struct call placed = *call;
+    placed.inner_groups = group->inner_groups;
+    return append_call(run, &placed);
 }
 
 static enum status append_chore(struct group *group, const struct chore *chore)
@@ -229,6 +232,7 @@ static enum status end(const char *function, double *estimate)
     struct group *group = &open_group;
     if (group->depth == 0)
         return fail(STATUS_USAGE, "%s: no group is open on this thread.", function);
+    group->inner_groups++;
     if (--group->depth > 0)
         return STATUS_OK;
 

@@ -85,6 +85,36 @@ TestOnBoth(no_message_holds_up_another)
     run_job((struct job){memory, .ranks = 3, .body = depend_on_the_last_call});
 }
 
+/* An all-gather made of steps, each of which passes on what the one before it brought. */
+static void gather_by_doubling(struct rank *rank)
+{
+    enum { BLOCK = 5000 };
+    char *all = rank->memory->allocate(4 * BLOCK), image[4 * BLOCK] = {0};
+    memset(image + rank->rank * BLOCK, 'a' + rank->rank, BLOCK);
+    rank->memory->write(all, image, sizeof image, rank->stream);
+    require_ok(ncclGroupStart());
+    for (int width = 1; width < 4; width *= 2) {
+        int peer = rank->rank ^ width;
+        require_ok(ncclGroupStart());
+        require_ok(ncclRecv(all + (peer & -width) * BLOCK, width * BLOCK, ncclInt8, peer,
+                            rank->comm, rank->stream));
+        require_ok(ncclSend(all + (rank->rank & -width) * BLOCK, width * BLOCK, ncclInt8, peer,
+                            rank->comm, rank->stream));
+        require_ok(ncclGroupEnd());
+    }
+    require_ok(ncclGroupEnd());
+    rank->memory->read(image, all, sizeof image, rank->stream);
+    for (size_t i = 0; i < sizeof image; i++)
+        require(image[i] == 'a' + (int)i / BLOCK, "byte %zu is wrong on rank %d", i, rank->rank);
+    rank->memory->release(all);
+}
+
+TestOnBoth(inner_groups_may_pass_data_on)
+{
+    use_small_arena("3", "2K");
+    run_job((struct job){memory, .ranks = 4, .body = gather_by_doubling});
+}
+
 static void misuse_self(struct rank *rank)
 {
     char *data = rank->memory->allocate(16);
