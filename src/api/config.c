@@ -94,6 +94,7 @@ enum status config_read(const char *function, const ncclConfig_t *config,
     ncclConfig_t known = NCCL_CONFIG_INITIALIZER;
     if (config)
         TRY(copy_fields(function, comm_fields, config, &known));
+    options->mixes_graphs = known.graphUsageMode != 0 && known.graphUsageMode != 1;
     options->blocking = known.blocking != 0;
     return read_lanes(function, known.minCTAs, known.maxCTAs, &options->min_lanes,
                       &options->max_lanes);

@@ -126,7 +126,6 @@ ENTRY(ncclResult_t, ncclCommInitAll, ncclComm_t *comm, int ndev, const int *devl
 static enum status prepare_child(const char *function, ncclComm_t parent, ncclComm_t *child,
                                  const ncclConfig_t *config, struct comm_options *options)
 {
-    settings_apply_debug();
     TRY(check_not_null(function, child, "newcomm"));
     *child = NULL;
     TRY(check_joined(function, parent));
@@ -137,14 +136,21 @@ static enum status prepare_child(const char *function, ncclComm_t parent, ncclCo
     return config ? config_read(function, config, options) : STATUS_OK;
 }
 
+/* This takes a while, during which another thread may abort the parent. */
 static enum status start_child(ncclComm_t parent, struct comm_options *options, ncclComm_t *holder)
 {
     ncclComm_t child;
-    TRY(mailbox_number(&parent->comm->mailbox, &options->descent.occasion));
-    TRY(handle_create(options, &child));
-    if (holder)
+    handle_retain(parent);
+    settings_apply_debug();
+    enum status status = mailbox_number(&parent->comm->mailbox, &options->descent.occasion);
+    if (status == STATUS_OK)
+        status = handle_create(options, &child);
+    if (status == STATUS_OK && holder)
         *holder = child;
-    return group_add_chore(&(struct chore){CHORE_CONNECT, child, parent, holder});
+    if (status == STATUS_OK)
+        status = group_add_chore(&(struct chore){CHORE_CONNECT, child, parent, holder});
+    handle_release(parent);
+    return status;
 }
 
 static enum status split(const char *function, ncclComm_t parent, struct choice choice,

@@ -14,6 +14,8 @@ static enum status read_settings(struct comm *comm)
     enum status status = settings_read(&comm->profile.settings);
     if (values[SETTING_COMM_BLOCKING] >= 0)
         comm->options.blocking = values[SETTING_COMM_BLOCKING];
+    if (values[SETTING_GRAPH_MIXING_SUPPORT] >= 0)
+        comm->options.mixes_graphs = values[SETTING_GRAPH_MIXING_SUPPORT];
     if (!values[SETTING_MIN_CTAS])
         values[SETTING_MIN_CTAS] = comm->options.min_lanes;
     if (!values[SETTING_MAX_CTAS])

@@ -22,6 +22,7 @@ struct comm_options {
     /* The environment overrides these. */
     uint32_t min_lanes, max_lanes; /* 0 for unset */
     bool blocking;
+    bool mixes_graphs; /* with each other and with eager calls, in no order of the program's own */
 };
 
 struct comm {

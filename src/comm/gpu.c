@@ -23,13 +23,23 @@ struct gpu {
     uint32_t *abort_word;
 };
 
+/* Another thread may be aborting the parent. */
+static enum status inherit_context(struct comm *parent, struct context *context)
+{
+    pthread_mutex_lock(&parent->in_use);
+    enum status status =
+        parent->closed ? comm_check_usable(parent) : context_share(&parent->gpu->context, context);
+    pthread_mutex_unlock(&parent->in_use);
+    return status;
+}
+
 static enum status open_gpu(struct comm *comm)
 {
     struct gpu *gpu = calloc(1, sizeof *gpu);
     if (!gpu)
         return fail_out_of_memory();
-    const struct comm *parent = comm->options.descent.parent;
-    enum status status = parent ? context_share(&parent->gpu->context, &gpu->context)
+    struct comm *parent = comm->options.descent.parent;
+    enum status status = parent ? inherit_context(parent, &gpu->context)
                                 : context_open(comm->options.device, &gpu->context);
     if (status != STATUS_OK) {
         free(gpu);
@@ -87,7 +97,7 @@ static enum status try_multicast(struct comm *comm, struct courier *courier)
 static enum status prepare(struct comm *comm, struct courier *courier)
 {
     struct gpu *gpu = comm->gpu;
-    TRY(launcher_open(&gpu->launcher, gpu->context.handle));
+    TRY(launcher_open(&gpu->launcher, gpu->context.handle, comm->options.mixes_graphs));
     if (!courier)
         return STATUS_OK;
     TRY(make_abort_word(comm));
@@ -128,11 +138,11 @@ static enum status drain_gpu(struct comm *comm)
 static void release_in_context(struct comm *comm)
 {
     struct gpu *gpu = comm->gpu;
+    launcher_close(&gpu->launcher);
     multicast_disconnect(&gpu->multicast, &comm->mapping);
     mapping_disconnect(&comm->mapping);
     if (gpu->abort_word)
         driver.cuMemFreeHost(gpu->abort_word);
-    launcher_close(&gpu->launcher);
 }
 
 static void close_gpu(struct comm *comm)

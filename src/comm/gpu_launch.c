@@ -4,27 +4,38 @@
 
 #define NO_CAPTURE UINT64_MAX
 
-enum status launcher_open(struct launcher *launcher, CUcontext context)
+enum status launcher_open(struct launcher *launcher, CUcontext context, bool orders_replays)
 {
-    launcher->capture = NO_CAPTURE;
+    launcher->orders_replays = orders_replays;
     TRY(graphs_open(&launcher->graphs));
     TRY(module_acquire(context, &launcher->module));
-    TRY(CUDA(cuEventCreate, &launcher->latest, CU_EVENT_DISABLE_TIMING));
+    for (size_t i = 0; i < OPEN_CAPTURES; i++) {
+        launcher->captures[i].id = NO_CAPTURE;
+        TRY(CUDA(cuEventCreate, &launcher->captures[i].latest, CU_EVENT_DISABLE_TIMING));
+    }
     TRY(CUDA(cuEventCreate, &launcher->arrival, CU_EVENT_DISABLE_TIMING));
-    return CUDA(cuEventCreate, &launcher->latest_in_capture, CU_EVENT_DISABLE_TIMING);
+    return CUDA(cuEventCreate, &launcher->latest, CU_EVENT_DISABLE_TIMING);
+}
+
+static void destroy_event(CUevent event)
+{
+    if (event)
+        driver.cuEventDestroy(event);
 }
 
 void launcher_close(struct launcher *launcher)
 {
-    if (launcher->graphs && !graphs_close(launcher->graphs))
+    if (launcher->graphs && !graphs_close(launcher->graphs)) {
         log_once(LOG_WARNING, "A communicator has ended before a CUDA graph that holds its calls. "
                               "That graph must not be launched again. Destroy graphs first.");
-    if (launcher->latest_in_capture)
-        driver.cuEventDestroy(launcher->latest_in_capture);
-    if (launcher->arrival)
-        driver.cuEventDestroy(launcher->arrival);
-    if (launcher->latest)
-        driver.cuEventDestroy(launcher->latest);
+        /* Nothing else tells whether a replay is still running. */
+        if (!launcher->orders_replays)
+            driver.cuCtxSynchronize();
+    }
+    for (size_t i = 0; i < OPEN_CAPTURES; i++)
+        destroy_event(launcher->captures[i].latest);
+    destroy_event(launcher->arrival);
+    destroy_event(launcher->latest);
     if (launcher->module)
         module_release(launcher->module);
 }
@@ -82,34 +93,41 @@ static enum status release_streams(CUevent done, const struct call *calls, size_
 
 /* A graph meets the launches around it through nodes that wait for and record `latest` when it is
  * replayed. Its own launches are chained by ordinary edges. */
-static enum status follow_latest(const struct launcher *launcher, CUstream stream,
-                                 cuuint64_t capture)
+static enum status begin_in_capture(struct launcher *launcher, CUstream stream, cuuint64_t id,
+                                    CUevent *done)
 {
-    if (capture == NO_CAPTURE)
-        return CUDA(cuStreamWaitEvent, stream, launcher->latest, CU_EVENT_WAIT_DEFAULT);
-    if (capture == launcher->capture)
-        return CUDA(cuStreamWaitEvent, stream, launcher->latest_in_capture, CU_EVENT_WAIT_DEFAULT);
-    return CUDA(cuStreamWaitEvent, stream, launcher->latest, CU_EVENT_WAIT_EXTERNAL);
-}
-
-static enum status count_graph(const struct launcher *launcher, CUstream stream)
-{
+    for (size_t i = 0; i < OPEN_CAPTURES; i++) {
+        *done = launcher->captures[i].latest;
+        if (launcher->captures[i].id == id)
+            return CUDA(cuStreamWaitEvent, stream, *done, CU_EVENT_WAIT_DEFAULT);
+    }
     CUstreamCaptureStatus capturing;
     CUgraph graph;
     TRY(CUDA(cuStreamGetCaptureInfo_v3, stream, &capturing, NULL, &graph, NULL, NULL, NULL));
-    return graphs_add(launcher->graphs, graph);
+    TRY(graphs_add(launcher->graphs, graph));
+    if (launcher->orders_replays)
+        TRY(CUDA(cuStreamWaitEvent, stream, launcher->latest, CU_EVENT_WAIT_EXTERNAL));
+    struct capture *oldest = &launcher->captures[launcher->captures_seen++ % OPEN_CAPTURES];
+    oldest->id = id;
+    *done = oldest->latest;
+    return STATUS_OK;
 }
 
-static enum status become_latest(struct launcher *launcher, CUstream stream, cuuint64_t capture)
+/* Gives the event that is to be recorded after the launches. */
+static enum status begin(struct launcher *launcher, CUstream stream, cuuint64_t capture,
+                         CUevent *done)
 {
-    if (capture == NO_CAPTURE)
-        return CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_DEFAULT);
-    if (capture != launcher->capture)
-        TRY(count_graph(launcher, stream));
-    launcher->capture = capture;
-    TRY(CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_EXTERNAL));
-    return CUDA(cuEventRecordWithFlags, launcher->latest_in_capture, stream,
-                CU_EVENT_RECORD_DEFAULT);
+    if (capture != NO_CAPTURE)
+        return begin_in_capture(launcher, stream, capture, done);
+    *done = launcher->latest;
+    return CUDA(cuStreamWaitEvent, stream, *done, CU_EVENT_WAIT_DEFAULT);
+}
+
+static enum status end(const struct launcher *launcher, CUstream stream, CUevent done)
+{
+    if (done != launcher->latest && launcher->orders_replays)
+        TRY(CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_EXTERNAL));
+    return CUDA(cuEventRecordWithFlags, done, stream, CU_EVENT_RECORD_DEFAULT);
 }
 
 static enum status announce_launch(const struct call *calls, size_t count)
@@ -128,11 +146,12 @@ enum status launcher_run(struct launcher *launcher, struct schedule *schedule, u
     cuuint64_t capture;
     TRY(check_one_capture(calls, count, &capture));
     TRY(gather_streams(launcher, calls, count));
-    TRY(follow_latest(launcher, stream, capture));
-    TRY(announce_launch(calls, count));
-    while (schedule_next(schedule, batch))
-        TRY(module_launch(launcher->module, batch, stream));
-    TRY(become_latest(launcher, stream, capture));
-    return release_streams(capture == NO_CAPTURE ? launcher->latest : launcher->latest_in_capture,
-                           calls, count);
+    CUevent done;
+    TRY(begin(launcher, stream, capture, &done));
+    enum status status = announce_launch(calls, count);
+    while (status == STATUS_OK && schedule_next(schedule, batch))
+        status = module_launch(launcher->module, batch, stream);
+    /* Even after a failure, since teardown must wait for what was launched before it. */
+    TRY(end(launcher, stream, done));
+    return status == STATUS_OK ? release_streams(done, calls, count) : status;
 }

@@ -6,20 +6,28 @@
 #include "kernels/cuda/module.h"
 #include "src/cuda/graphs.h"
 
+enum { OPEN_CAPTURES = 8 };
+
 struct launcher {
     struct module *module;
 
     /* Launches share the arena, so each waits for the one before, whatever its stream. */
     CUevent latest;
-    CUevent latest_in_capture;
-    cuuint64_t capture;
+    bool orders_replays; /* or else the program does */
+
+    /* The same within each of the most recent captures. */
+    struct capture {
+        cuuint64_t id;
+        CUevent latest;
+    } captures[OPEN_CAPTURES];
+    uint32_t captures_seen;
     struct graphs *graphs;
 
     CUevent arrival; /* of a group's other streams */
 };
 
 /* Closing undoes as much of opening as was done. */
-enum status launcher_open(struct launcher *launcher, CUcontext context);
+enum status launcher_open(struct launcher *launcher, CUcontext context, bool orders_replays);
 void launcher_close(struct launcher *launcher);
 
 /* The launches wait for the streams of all calls, and all of those wait for the launches. */

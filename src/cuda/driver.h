@@ -13,6 +13,7 @@
     X(cuCtxGetDevice)                    \
     X(cuCtxPopCurrent)                   \
     X(cuCtxPushCurrent)                  \
+    X(cuCtxSynchronize)                  \
     X(cuDeviceCanAccessPeer)             \
     X(cuDeviceGet)                       \
     X(cuDeviceGetAttribute)              \

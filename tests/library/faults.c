@@ -76,3 +76,25 @@ Test(faults, every_rank_names_the_call_that_failed)
         for (int call = 1; call <= needed[i].calls; call++)
             run_with_fault(needed[i].function, call, 1, fail_together);
 }
+
+/* The second launch of rank 0's group fails while its first is waiting for rank 1. */
+static void fail_between_launches(struct rank *rank)
+{
+    require_ok(rank_join(rank, NULL));
+    if (rank->rank > 0)
+        return;
+    void *data = gpu_memory.allocate(1);
+    require_ok(ncclGroupStart());
+    for (int i = 0; i < 1000; i++)
+        require_ok(ncclRecv(data, 1, ncclInt8, 1, rank->comm, rank->stream));
+    require_result(ncclGroupEnd(), ncclUnhandledCudaError, "cuLaunchKernel");
+    require_ok(ncclCommAbort(rank->comm));
+    rank->comm = NULL;
+    DRIVER(cuStreamQuery, rank->stream);
+    gpu_memory.release(data);
+}
+
+Test(faults, an_abort_waits_for_what_was_launched_before_a_failure)
+{
+    run_with_fault("cuLaunchKernel", 2, 0, fail_between_launches);
+}

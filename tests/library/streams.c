@@ -135,6 +135,67 @@ Test(gpu, a_group_is_captured_whole_or_not_at_all)
     run_job((struct job){&gpu_memory, .ranks = 2, .body = capture_half_a_group});
 }
 
+static CUgraphExec end_capture(CUstream stream, size_t *nodes)
+{
+    CUgraph graph;
+    CUgraphExec replay;
+    DRIVER(cuStreamEndCapture, stream, &graph);
+    DRIVER(cuGraphGetNodes, graph, NULL, nodes);
+    DRIVER(cuGraphInstantiateWithFlags, &replay, graph, 0);
+    DRIVER(cuGraphDestroy, graph);
+    return replay;
+}
+
+static void join_streams(CUstream waiter, CUstream other)
+{
+    CUevent event;
+    DRIVER(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
+    DRIVER(cuEventRecord, event, other);
+    DRIVER(cuStreamWaitEvent, waiter, event, 0);
+    DRIVER(cuEventDestroy, event);
+}
+
+/* Calls 0 and 2 are on two branches of one graph, and call 1, between them, in another graph. */
+static void interleave_captures(struct rank *rank)
+{
+    struct rank on[] = {*rank, *rank, *rank};
+    struct trial trials[3];
+    for (int i = 0; i < 3; i++) {
+        on[i].stream = gpu_memory.create_stream();
+        trials[i] = (struct trial){ncclInt32, .count = 3000, .seed = i};
+        trial_prepare(&on[i], &trials[i]);
+    }
+    for (int i = 0; i < 2; i++)
+        DRIVER(cuStreamBeginCapture, on[i].stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+    join_streams(on[2].stream, on[0].stream);
+    for (int i = 0; i < 3; i++)
+        trial_issue(&on[i], &trials[i]);
+    join_streams(on[0].stream, on[2].stream);
+
+    size_t nodes[2];
+    CUgraphExec replays[] = {end_capture(on[0].stream, nodes),
+                             end_capture(on[1].stream, nodes + 1)};
+    require((nodes[0] == 2 && nodes[1] == 1) == (getenv("NCCL_GRAPH_MIXING_SUPPORT") != NULL),
+            "the graphs have %zu and %zu nodes", nodes[0], nodes[1]);
+    for (int i = 0; i < 2; i++) {
+        DRIVER(cuGraphLaunch, replays[i], rank->stream);
+        DRIVER(cuGraphExecDestroy, replays[i]);
+    }
+    for (int i = 0; i < 3; i++) {
+        trial_check(rank, &trials[i]);
+        trial_release(rank, &trials[i]);
+        gpu_memory.destroy_stream(on[i].stream);
+    }
+}
+
+Test(gpu, graphs_may_be_captured_in_turns_and_without_event_nodes)
+{
+    struct job job = {&gpu_memory, .ranks = 2, .processes = true, .body = interleave_captures};
+    run_job(job);
+    setenv("NCCL_GRAPH_MIXING_SUPPORT", "0", 1);
+    run_job(job);
+}
+
 static void note_late(void *is_gone)
 {
     usleep(200000);

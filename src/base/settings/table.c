@@ -44,6 +44,10 @@ const struct description setting_table[SETTING_COUNT] = {
     [SETTING_COMM_BLOCKING] = {"NCCL_COMM_BLOCKING", KIND_SWITCH,
         "Overrides the blocking field of ncclConfig_t.",
         .fallback = -1, .most = 1},
+    [SETTING_GRAPH_MIXING_SUPPORT] = {"NCCL_GRAPH_MIXING_SUPPORT", KIND_SWITCH,
+        "0 leaves event nodes out of CUDA graphs, as conditional graphs need. The program must then "
+        "order each replay with the communicator's other work. Overrides graphUsageMode.",
+        .fallback = -1, .most = 1},
 
     [SETTING_P2P_DISABLE] = {"NCCL_P2P_DISABLE", KIND_SWITCH,
         "Forbids access between GPUs. Tutti has no other path, so init on several GPUs fails.",
@@ -126,7 +130,9 @@ const struct ignored_group ignored_groups[] = {
      "TOPO_* NVB_DISABLE P2P_DIRECT_DISABLE RUNTIME_CONNECT IGNORE_CPU_AFFINITY "
      "IPC_USE_ABSTRACT_SOCKET CUMEM_HOST_ENABLE WIN_ENABLE LOCAL_REGISTER LEGACY_CUDA_REGISTER "
      "RMA_*"},
-    {"Tutti launches and captures work in one way", "LAUNCH_* GRAPH_*"},
+    {"Tutti launches and captures work in one way",
+     "LAUNCH_* GRAPH_REGISTER GRAPH_HELPER_DISABLE GRAPH_STREAM_ORDERING GRAPH_FILE "
+     "GRAPH_DUMP_FILE"},
     {"Tutti has no such plugin, service or option",
      "ENV_PLUGIN TUNER_* PROFILER_* RAS_* CHECKS_DISABLE CHECK_* DEBUG_TIMESTAMP_* SET_THREAD_NAME "
      "NO_CACHE PARAM_DUMP_ALL"},
