@@ -147,17 +147,34 @@ static void launch(struct executable *executable, struct stream *stream)
     operation_release(closing);
 }
 
+static CUresult find_pair(CUgraphExec handle, CUstream stream_handle,
+                          struct executable **executable, struct stream **stream)
+{
+    FIND(*executable, &executable_type, handle);
+    TRY(stream_find_usable(stream_handle, stream));
+    if ((*stream)->capture)
+        return capture_spoil((*stream)->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                             "a graph cannot be launched or uploaded into a capturing stream");
+    return check_nodes((*executable)->graph);
+}
+
 CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream_handle)
 {
     ENTER();
     struct executable *executable;
     struct stream *stream;
-    FIND(executable, &executable_type, handle);
-    TRY(stream_find_usable(stream_handle, &stream));
-    if (stream->capture)
-        return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                             "a graph cannot be launched into a capturing stream");
-    TRY(check_nodes(executable->graph));
+    TRY(find_pair(handle, stream_handle, &executable, &stream));
     launch(executable, stream);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphUpload(CUgraphExec handle, CUstream stream_handle)
+{
+    ENTER();
+    struct executable *executable;
+    struct stream *stream;
+    TRY(find_pair(handle, stream_handle, &executable, &stream));
+    operation_assign(&executable->last_launch,
+                     stream_enqueue(stream, NULL, executable->last_launch));
     return CUDA_SUCCESS;
 }

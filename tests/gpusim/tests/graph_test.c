@@ -53,6 +53,7 @@ SCENARIO(graph, captured_work_runs_only_when_replayed, .settings.engine.races = 
     OK(cuMemcpyDtoDAsync(copy, word, sizeof(uint32_t), stream));
     OK(cuLaunchHostFunc(stream, count, &calls));
     CUgraphExec executable = finish(stream);
+    OK(cuGraphUpload(executable, stream));
     CHECK(read_word(word) == 0 && calls == 0);
     for (int i = 0; i < 3; i++)
         OK(cuGraphLaunch(executable, new_stream()));
