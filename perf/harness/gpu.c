@@ -10,25 +10,32 @@
 #include "perf/harness/memory.h"
 #include "perf/harness/team.h"
 
-enum { STREAM_NON_BLOCKING = 1 };
+enum { STREAM_NON_BLOCKING = 1, CAPTURE_THREAD_LOCAL = 1 };
 
-#define DRIVER_FUNCTIONS(X)                                                \
-    X(cuInit, unsigned flags)                                              \
-    X(cuGetErrorString, int error, const char **text)                      \
-    X(cuDeviceGetCount, int *count)                                        \
-    X(cuDeviceGet, int *device, int index)                                 \
-    X(cuDeviceGetName, char *name, int size, int device)                   \
-    X(cuDeviceGetPCIBusId, char *id, int size, int device)                 \
-    X(cuDevicePrimaryCtxRetain, void **context, int device)                \
-    X(cuDevicePrimaryCtxRelease_v2, int device)                            \
-    X(cuCtxSetCurrent, void *context)                                      \
-    X(cuStreamCreate, cudaStream_t *stream, unsigned flags)                \
-    X(cuStreamDestroy_v2, cudaStream_t stream)                             \
-    X(cuStreamSynchronize, cudaStream_t stream)                            \
-    X(cuMemAlloc_v2, uintptr_t *address, size_t bytes)                     \
-    X(cuMemFree_v2, uintptr_t address)                                     \
-    X(cuMemsetD8_v2, uintptr_t address, unsigned char value, size_t bytes) \
-    X(cuMemcpyHtoD_v2, uintptr_t address, const void *host, size_t bytes)  \
+#define DRIVER_FUNCTIONS(X)                                                  \
+    X(cuInit, unsigned flags)                                                \
+    X(cuGetErrorString, int error, const char **text)                        \
+    X(cuDeviceGetCount, int *count)                                          \
+    X(cuDeviceGet, int *device, int index)                                   \
+    X(cuDeviceGetName, char *name, int size, int device)                     \
+    X(cuDeviceGetPCIBusId, char *id, int size, int device)                   \
+    X(cuDevicePrimaryCtxRetain, void **context, int device)                  \
+    X(cuDevicePrimaryCtxRelease_v2, int device)                              \
+    X(cuCtxSetCurrent, void *context)                                        \
+    X(cuStreamCreate, cudaStream_t *stream, unsigned flags)                  \
+    X(cuStreamDestroy_v2, cudaStream_t stream)                               \
+    X(cuStreamSynchronize, cudaStream_t stream)                              \
+    X(cuStreamBeginCapture_v2, cudaStream_t stream, int mode)                \
+    X(cuStreamEndCapture, cudaStream_t stream, void **graph)                 \
+    X(cuGraphInstantiateWithFlags, void **made, void *graph, uint64_t flags) \
+    X(cuGraphUpload, void *graph, cudaStream_t stream)                       \
+    X(cuGraphLaunch, void *graph, cudaStream_t stream)                       \
+    X(cuGraphDestroy, void *graph)                                           \
+    X(cuGraphExecDestroy, void *graph)                                       \
+    X(cuMemAlloc_v2, uintptr_t *address, size_t bytes)                       \
+    X(cuMemFree_v2, uintptr_t address)                                       \
+    X(cuMemsetD8_v2, uintptr_t address, unsigned char value, size_t bytes)   \
+    X(cuMemcpyHtoD_v2, uintptr_t address, const void *host, size_t bytes)    \
     X(cuMemcpyDtoH_v2, void *host, uintptr_t address, size_t bytes)
 
 #define DECLARE(name, ...) int (*(name))(__VA_ARGS__);
@@ -188,6 +195,32 @@ static void gpu_write(void *buffer, const void *host, size_t bytes)
 static void gpu_read(void *host, const void *buffer, size_t bytes)
 {
     CUDA(cuMemcpyDtoH_v2, host, (uintptr_t)buffer, bytes);
+}
+
+void gpu_begin_graph(struct device *device)
+{
+    CUDA(cuStreamBeginCapture_v2, device->stream, CAPTURE_THREAD_LOCAL);
+}
+
+/* Without the upload, the first replay would do it while it is being timed. */
+void gpu_end_graph(struct device *device)
+{
+    void *captured;
+
+    CUDA(cuStreamEndCapture, device->stream, &captured);
+    CUDA(cuGraphInstantiateWithFlags, &device->graph, captured, 0);
+    CUDA(cuGraphDestroy, captured);
+    CUDA(cuGraphUpload, device->graph, device->stream);
+}
+
+void gpu_replay_graph(struct device *device)
+{
+    CUDA(cuGraphLaunch, device->graph, device->stream);
+}
+
+void gpu_drop_graph(struct device *device)
+{
+    CUDA(cuGraphExecDestroy, device->graph);
 }
 
 const struct memory_ops gpu_memory = {

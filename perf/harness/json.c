@@ -103,7 +103,7 @@ static json_t *configuration(const struct plan *plan)
     put(config, "iterations", json_integer(options->iterations));
     put(config, "aggregated_iterations", json_integer(options->aggregated));
     put(config, "validation", json_integer(options->checks));
-    put(config, "graph", json_integer(0));
+    put(config, "graph", json_integer(options->replays));
     put(config, "blocking_collectives", json_boolean(options->blocking != BLOCK_NEVER));
     put(config, "per_iter_timing", json_false());
     put(config, "per_iter_skip", json_integer(0));

@@ -22,19 +22,29 @@ static void run_iteration(const struct worker *worker, const struct trial *trial
         team_barrier();
 }
 
-/* The host's clock around all iterations, from a barrier until the stream is idle. */
-static struct sample time_trial(const struct worker *worker, const struct trial *trial)
+/* The host's clock, from `start` until the streams are idle. */
+static struct sample finish(const struct worker *worker, double start, long repeats)
 {
     const struct options *options = &worker->plan->options;
-    double calls = (double)options->iterations * (double)options->aggregated;
+    double calls = (double)options->iterations * (double)options->aggregated * (double)repeats;
+    double enqueued = clock_seconds();
 
-    team_barrier();
-    for (long i = 0; i < options->warmups; i++)
-        run_iteration(worker, trial, i);
+    trial_wait(worker);
+    return (struct sample){(clock_seconds() - start) / calls, (enqueued - start) / calls, 0};
+}
+
+static double start_together(const struct worker *worker)
+{
     trial_wait(worker);
     team_barrier();
+    return clock_seconds();
+}
 
-    double start = clock_seconds();
+static struct sample time_calls(const struct worker *worker, const struct trial *trial)
+{
+    const struct options *options = &worker->plan->options;
+    double start = start_together(worker);
+
     for (long i = 0; i < options->iterations; i++) {
         run_iteration(worker, trial, i);
         if (options->blocking == BLOCK_UNTIMED_BARRIER) {
@@ -43,9 +53,35 @@ static struct sample time_trial(const struct worker *worker, const struct trial 
             start += clock_seconds() - paused;
         }
     }
-    double enqueued = clock_seconds();
+    return finish(worker, start, 1);
+}
+
+static struct sample time_replays(const struct worker *worker, const struct trial *trial)
+{
+    const struct options *options = &worker->plan->options;
+
     trial_wait(worker);
-    return (struct sample){(clock_seconds() - start) / calls, (enqueued - start) / calls, 0};
+    worker_for_devices(worker, gpu_begin_graph);
+    for (long i = 0; i < options->iterations; i++)
+        run_iteration(worker, trial, i);
+    worker_for_devices(worker, gpu_end_graph);
+
+    double start = start_together(worker);
+    for (long i = 0; i < options->replays; i++)
+        worker_for_devices(worker, gpu_replay_graph);
+    struct sample sample = finish(worker, start, options->replays);
+    worker_for_devices(worker, gpu_drop_graph);
+    return sample;
+}
+
+static struct sample time_trial(const struct worker *worker, const struct trial *trial)
+{
+    const struct options *options = &worker->plan->options;
+
+    team_barrier();
+    for (long i = 0; i < options->warmups; i++)
+        run_iteration(worker, trial, i);
+    return options->replays ? time_replays(worker, trial) : time_calls(worker, trial);
 }
 
 static double fold(enum average average, double so_far, double value, int index)

@@ -11,6 +11,7 @@ struct device {
     char name[128];
     void *context;
     cudaStream_t stream;
+    void *graph;
 };
 
 struct memory_ops {
@@ -33,6 +34,12 @@ struct memory_ops {
 };
 
 extern const struct memory_ops gpu_memory, host_memory;
+
+/* A device has one CUDA graph at a time, made of what its stream gets between the first two. */
+void gpu_begin_graph(struct device *device);
+void gpu_end_graph(struct device *device);
+void gpu_replay_graph(struct device *device);
+void gpu_drop_graph(struct device *device);
 
 struct gpu_survey {
     int count;

@@ -27,6 +27,7 @@ struct options {
     long unalign;
 
     long iterations, aggregated, warmups, cycles, checks;
+    long replays; /* of a graph that holds all iterations; 0 for no graph */
     long blocking, null_stream, registration, cta_policy;
     long timeout;
 

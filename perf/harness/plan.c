@@ -88,14 +88,17 @@ static void check_host_options(const struct plan *plan)
 {
     const struct options *options = &plan->options;
     const char *why = plan->gpus.problem;
+    const char *needs_gpus = options->null_stream                        ? "-y 1"
+                             : options->registration == REGISTER_WINDOWS ? "-R 2"
+                             : options->replays                          ? "-G"
+                                                                         : NULL;
 
     if (options->gpus > 1)
         refuse("-g %ld needs GPUs, but this run is in host memory (%s). Host ranks need a thread "
                "each: use --ranks %ld or -t %ld",
                options->gpus, why, options->gpus, options->gpus);
-    if (options->null_stream || options->registration == REGISTER_WINDOWS)
-        refuse("%s needs GPUs, but this run is in host memory (%s)",
-               options->null_stream ? "-y 1" : "-R 2", why);
+    if (needs_gpus)
+        refuse("%s needs GPUs, but this run is in host memory (%s)", needs_gpus, why);
 }
 
 static void check_gpu_options(const struct plan *plan)
@@ -109,6 +112,10 @@ static void check_gpu_options(const struct plan *plan)
                plan->nranks, plan->gpus.count);
     if (options->null_stream && options->threads * options->gpus > plan->gpus.count)
         refuse("-y 1 would put two ranks on one stream, where they would wait for each other");
+    if (options->replays && options->null_stream)
+        refuse("-G cannot capture the NULL stream. Leave out -y");
+    if (options->replays && options->blocking != BLOCK_NEVER)
+        refuse("-G cannot wait between the iterations in a graph. Leave out -z");
 }
 
 /* Better a sentence now than the kernel's out-of-memory killer later. */

@@ -44,9 +44,9 @@ void table_begin(const struct report *report)
            options->max_bytes, by_factor ? options->step_factor : options->step_bytes,
            by_factor ? "factor" : "bytes");
     printf("# warmup iters: %ld iters: %ld agg iters: %ld validation: %ld blocking: %ld "
-           "unalign: %ld\n",
+           "graph: %ld unalign: %ld\n",
            options->warmups, options->iterations, options->aggregated, options->checks,
-           options->blocking, options->unalign);
+           options->blocking, options->replays, options->unalign);
     if (!plan->collective->reduces && options->op != UNSET)
         printf("# -o does not apply: this collective reduces nothing.\n");
     if (!plan->collective->has_root && options->root != 0)

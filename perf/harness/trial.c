@@ -184,6 +184,26 @@ static uint64_t count_wrong(struct worker *worker, const struct rank *rank,
     return wrong;
 }
 
+static void run_once(const struct worker *worker, const struct trial *trial)
+{
+    bool in_graph = worker->plan->options.replays > 0;
+
+    if (in_graph) {
+        worker_for_devices(worker, gpu_begin_graph);
+        trial_start(worker, trial, 0);
+        worker_for_devices(worker, gpu_end_graph);
+    }
+    /* Otherwise a rank that is ready would poll while others still need the cores or its GPU. */
+    team_barrier();
+    if (in_graph)
+        worker_for_devices(worker, gpu_replay_graph);
+    else
+        trial_start(worker, trial, 0);
+    trial_wait(worker);
+    if (in_graph)
+        worker_for_devices(worker, gpu_drop_graph);
+}
+
 uint64_t trial_check(struct worker *worker, const struct trial *trial)
 {
     /* All workers make the same checks in the same order, so they agree on the seed. */
@@ -193,10 +213,7 @@ uint64_t trial_check(struct worker *worker, const struct trial *trial)
 
     for (int i = 0; i < worker->nranks; i++)
         prepare(worker, worker_select(worker, i), trial, &pattern);
-    /* Otherwise a rank that is ready would poll while others still need the cores or its GPU. */
-    team_barrier();
-    trial_start(worker, trial, 0);
-    trial_wait(worker);
+    run_once(worker, trial);
 
     /* Backwards, because the expected result of the last rank is still at hand. */
     for (int i = worker->nranks - 1; i >= 0; i--) {

@@ -188,3 +188,9 @@ void run_workers(const struct plan *plan, int process)
     for (int t = 1; t < nthreads; t++)
         pthread_join(threads[t], NULL);
 }
+
+void worker_for_devices(const struct worker *worker, void (*action)(struct device *device))
+{
+    for (int i = 0; i < worker->nranks; i++)
+        action(&worker_select(worker, i)->device);
+}

@@ -38,4 +38,6 @@ void run_workers(const struct plan *plan, int process);
 /* Selects the device of the worker's i-th rank, and returns that rank. */
 struct rank *worker_select(const struct worker *worker, int i);
 
+void worker_for_devices(const struct worker *worker, void (*action)(struct device *device));
+
 #endif

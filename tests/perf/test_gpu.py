@@ -50,6 +50,15 @@ class Simulated(unittest.TestCase):
         for options in ("-y 1", "-R 1", "-R 2", "-m 2 -z 3"):
             self.passes("allreduce", f"--ranks 2 -e 4K {options}", [0, 1])
 
+    def test_graphs(self):
+        self.passes("alltoall", "-t 2 -g 2 -e 4K -G 3 -m 2", [0, 1, 2, 3])
+        done = simulate("allreduce", "-g 2 -e 4K -G 2", "short")
+        self.assertEqual((done.status, done.wrong), (1, [("2", "2")]))
+        for clash in ("-y", "-z"):
+            done = simulate("allreduce", f"-G 1 {clash} 1")
+            self.assertEqual(done.status, 2)
+            self.assertIn(f"Leave out {clash}", done.err)
+
     def test_sharing_a_gpu_must_be_asked_for(self):
         done = simulate("allreduce", "--ranks 9 -e 1K")
         self.assertEqual(done.status, 2)

@@ -280,8 +280,11 @@ class Refusals(unittest.TestCase):
         ):
             self.refuses(host("allreduce", options), cause)
 
+    def test_graphs_need_gpus(self):
+        self.refuses(host("allreduce", "--cudagraph 1"), "-G needs GPUs")
+
     def test_flags_of_nccl_tests_that_we_lack(self):
-        for flag in ("-G", "-D", "-V", "-I", "-K", "-M", "--memory", "--cudagraph"):
+        for flag in ("-D", "-V", "-I", "-K", "-M", "--memory"):
             self.refuses(host("allreduce", f"{flag} 1"), flag)
         self.refuses(host("allreduce", "", NCCL_TESTS_MIN_BW="1"), "NCCL_TESTS_MIN_BW")
         done = run(host("allreduce", "--ranks 1 -e 8 -G 0 -D 0 -I 0 --memory 0"))
