@@ -20,9 +20,10 @@ tests_unit_suite_LDFLAGS = -no-install
 # The library as it ships. Its suites are named host and gpu.
 check_PROGRAMS += tests/library/suite
 TESTS += tests/library/host.test
-tests_library_suite_SOURCES = tests/library/arguments.c tests/library/counters.c \
-	tests/library/descent.c tests/library/groups.c tests/library/programs.c \
-	tests/library/lifecycle.c tests/library/rendezvous.c tests/library/results.c \
+tests_library_suite_SOURCES = tests/library/arguments.c tests/library/children.c \
+	tests/library/counters.c tests/library/descent.c tests/library/groups.c \
+	tests/library/lifecycle.c tests/library/programs.c tests/library/rendezvous.c \
+	tests/library/results.c \
 	tests/support/job.c tests/support/job.h tests/support/memory.c tests/support/memory.h \
 	tests/support/reference.c tests/support/reference.h tests/support/trial.c tests/support/trial.h
 tests_library_suite_CPPFLAGS = $(criterion_cppflags)

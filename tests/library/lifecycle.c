@@ -179,7 +179,7 @@ TestOnBoth(a_communicator_is_ready_only_after_its_group)
     run_alone(memory, use_before_group_end);
 }
 
-/* Aborts once the other thread is inside its call. */
+/* Like PyTorch's watchdog, asks and then aborts while the other thread is inside its call. */
 static void *abort_when_busy(void *handle)
 {
     pthread_mutex_t *in_use = &((ncclComm_t)handle)->comm->in_use;
@@ -187,6 +187,9 @@ static void *abort_when_busy(void *handle)
         pthread_mutex_unlock(in_use);
         sched_yield();
     }
+    ncclResult_t pending = ncclInternalError;
+    require_ok(ncclCommGetAsyncError(handle, &pending));
+    require_ok(pending);
     require_ok(ncclCommAbort(handle));
     return NULL;
 }
