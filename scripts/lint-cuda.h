@@ -1,5 +1,5 @@
-/* The few names that nvcc provides by itself, so that clang-tidy can parse our CUDA sources without
- * the toolkit's headers, which are usually too new for it. Only scripts/lint uses this. */
+/* What nvcc provides by itself, so that clang-tidy can parse our CUDA sources without the toolkit's
+ * device headers, which are usually too new for it. Only scripts/lint uses this. */
 #ifndef TUTTI_LINT_CUDA_H
 #define TUTTI_LINT_CUDA_H
 
@@ -13,8 +13,30 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 
-#include <__clang_cuda_builtin_vars.h>
+/* Each group needs those before it. */
+#include <__clang_cuda_math_forward_declares.h>
 
+#include <climits>
+#include <cmath>
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include <__clang_cuda_builtin_vars.h>
+#include <__clang_cuda_libdevice_declares.h>
+
+#include <__clang_cuda_device_functions.h>
+
+#include <__clang_cuda_math.h>
+
+#include <__clang_cuda_cmath.h>
+
+extern "C" cudaError_t cudaConfigureCall(dim3 grid, dim3 block, size_t shared_bytes = 0,
+                                         cudaStream_t stream = nullptr);
+__device__ unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift);
+__device__ unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift);
+__device__ int __dp4a(int a, int b, int c);
+__host__ __device__ unsigned __vimax_s16x2_relu(unsigned a, unsigned b);
+__host__ __device__ unsigned __vimin3_u16x2(unsigned a, unsigned b, unsigned c);
 extern "C" __device__ void *memcpy(void *to, const void *from, __SIZE_TYPE__ bytes);
 extern "C" __device__ void *memset(void *to, int value, __SIZE_TYPE__ bytes);
 

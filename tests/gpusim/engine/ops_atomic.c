@@ -9,7 +9,7 @@ static uint64_t float_step(enum operation operation, enum type type, uint64_t ol
 {
     enum type element = ptx_types[type].element;
     uint64_t packed = 0, mask = low_bits(type_bits(element));
-    for (unsigned at = 0; at < smaller(type_bits(type), 64); at += type_bits(element)) {
+    for (unsigned at = 0; at < 64 && at < type_bits(type); at += type_bits(element)) {
         double a = float_value(element, old >> at & mask),
                b = float_value(element, value >> at & mask);
         double result = operation == OP_ADD   ? a + b

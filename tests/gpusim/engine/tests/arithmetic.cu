@@ -20,14 +20,14 @@ struct Input {
 };
 using Inputs = std::vector<Input>;
 
-template <typename To, typename From> BOTH To bits_as(From from)
+template <typename To, typename From> BOTH To bits_as(const From &from)
 {
     To to{};
-    memcpy((void *)&to, &from, sizeof to < sizeof from ? sizeof to : sizeof from);
+    memcpy((void *)&to, (const void *)&from, sizeof to < sizeof from ? sizeof to : sizeof from);
     return to;
 }
 
-template <typename Value> BOTH u64 result_bits(Value value)
+template <typename Value> BOTH u64 result_bits(const Value &value)
 {
     return bits_as<u64>(value);
 }
@@ -246,8 +246,9 @@ template <typename Half, typename Pair> void check_halves()
     SAME(Pair, half_triples, __hle2(a, b));
     SAME(Pair, half_triples, __hneu2_mask(a, b));
     AGAINST(Half, half_triples, __hfma(a, b, c), Half(sticky_fma((float)a, (float)b, (float)c)));
-    AGAINST(Pair, half_triples, __hfma2(a, b, c).y,
-            Half(sticky_fma((float)a.y, (float)b.y, (float)c.y)));
+    const auto high = [](uint32_t pair) { return (float)bits_as<Half>(pair >> 16); };
+    check("__hfma2(a, b, c).y", half_triples, [] __device__ BODY(Pair, __hfma2(a, b, c).y),
+          [high] BODY(uint32_t, Half(sticky_fma(high(a), high(b), high(c)))));
 }
 
 #define IN_MODE(mode, ...)   \
@@ -266,7 +267,8 @@ static void check_floats()
     AGAINST(double, doubles, __double2float_ru(a), IN_MODE(FE_UPWARD, (float)x));
     AGAINST(s64, integers, __ll2float_rd(a), IN_MODE(FE_DOWNWARD, (float)x));
     AGAINST(float, floats, __float2int_rz(a), a != a ? 0 : (int)fmin(fmax(a, -0x1p31), 0x1p31 - 1));
-    AGAINST(float, floats, __float2uint_rn(a), (uint32_t)fmin(fmax(rint(a), 0), 0x1p32 - 1));
+    AGAINST(float, floats, __float2uint_rn(a),
+            (uint32_t)fmin(fmax(rint((double)a), 0), 0x1p32 - 1));
     SAME(float, floats, fmaf(a, b, c));
     SAME(float, floats, a / b);
     SAME(float, floats, sqrtf(a));
@@ -338,7 +340,7 @@ static void check_bits()
     SAME(uint32_t, integers, __vimin3_u16x2(a, b, c));
     SAME(u64, integers, (a & ~0xfff00ULL) | (b & 0xfff) << 8);
     SAME(u64, integers,
-         (u64)(((unsigned __int128)a << 64 | b) * c - ((unsigned __int128)c << 64 | a) >> 64));
+         (u64)((((unsigned __int128)a << 64 | b) * c - ((unsigned __int128)c << 64 | a)) >> 64));
 }
 
 struct Pile {
@@ -378,6 +380,8 @@ BOTH u64 wander(u64 a, u64 b, u64 c)
         case 4:
             if (c % 3 == 0)
                 return c;
+            break;
+        default: break;
         }
         b += c >> 60;
     }
@@ -391,8 +395,8 @@ static void check_control()
 
 int main()
 {
-    require(cudaMalloc(&device_inputs, MAX_INPUTS * sizeof(Input)));
-    require(cudaMalloc(&device_results, MAX_INPUTS * sizeof(u64)));
+    require(cudaMalloc((void **)&device_inputs, MAX_INPUTS * sizeof(Input)));
+    require(cudaMalloc((void **)&device_results, MAX_INPUTS * sizeof(u64)));
     check_conversions();
     check_fp8<__NV_E4M3>();
     check_fp8<__NV_E5M2>();
