@@ -6,7 +6,7 @@ import subprocess
 import sys
 import unittest
 
-from tests.buildtree import LIBRARY, SOURCE
+from tests.buildtree import BUILD, LIBRARY, SOURCE, require_cuda
 
 LOAD = """
 import ctypes, json, os, sys
@@ -42,6 +42,12 @@ class Library(unittest.TestCase):
         symbols = subprocess.check_output(["nm", "-D", "--defined-only", LIBRARY], text=True)
         # A symbol version would show as a suffix. NVIDIA's library has none.
         self.assertEqual({line.split()[-1] for line in symbols.splitlines()}, nccl | twins | ours)
+
+    def test_embeds_the_ptx_that_was_assembled(self):
+        require_cuda()
+        for name in ("compute_80.ptx", "compute_90.ptx"):
+            ptx = (BUILD / "kernels/cuda" / name).read_bytes()
+            self.assertTrue(ptx in LIBRARY.read_bytes(), f"{name} was changed on its way in")
 
     def test_loading_starts_and_opens_nothing(self):
         report = subprocess.check_output([sys.executable, "-c", LOAD, LIBRARY], text=True)
