@@ -142,12 +142,12 @@ CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
     TRY(vmm_find(handle, &slot));
     const struct allocation *memory = physical(slot);
     REQUIRE(!memory->multicast);
+    bool on_host = memory->gpu == GPUSIM_HOST;
     *properties = (CUmemAllocationProp){
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
         .requestedHandleTypes = memory->handle_types,
-        .location = memory->gpu == GPUSIM_HOST
-                        ? (CUmemLocation){memory->host_location, 0}
-                        : (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, device_of(memory->gpu)},
+        .location.type = on_host ? memory->host_location : CU_MEM_LOCATION_TYPE_DEVICE,
+        .location.id = on_host ? 0 : device_of(memory->gpu),
     };
     return CUDA_SUCCESS;
 }

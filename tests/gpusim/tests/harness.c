@@ -203,7 +203,7 @@ CUmemGenericAllocationHandle new_granule(CUdevice device)
     CUmemAllocationProp properties = {
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
         .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
-        .location = {CU_MEM_LOCATION_TYPE_DEVICE, device},
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device},
     };
     CUmemGenericAllocationHandle handle;
     OK(cuMemCreate(&handle, GRANULE, &properties, 0));
@@ -220,7 +220,7 @@ CUdeviceptr map_granule(CUmemGenericAllocationHandle handle)
 
 void grant(CUdeviceptr address, CUdevice device, CUmemAccess_flags access)
 {
-    CUmemAccessDesc right = {{CU_MEM_LOCATION_TYPE_DEVICE, device}, access};
+    CUmemAccessDesc right = {{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}, access};
     OK(cuMemSetAccess(address, GRANULE, &right, 1));
 }
 
