@@ -42,7 +42,7 @@ check-mutants: all
 # The random programs at length, from a new seed unless SEED is given.
 check-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) tests/library/suite
-	export SEED=$${SEED:-$$(date +%s)} PROGRAMS=$${PROGRAMS:-1000}; echo "SEED=$$SEED"; \
+	export SEED=$${SEED:-$$(date +%s)} PROGRAM_COUNT=$${PROGRAM_COUNT:-1000}; echo "SEED=$$SEED"; \
 	tests/gpusim/run --machine hgx-h100 --races --hostile --dirty-memory -- \
 		tests/library/suite --jobs 1 --filter '*/random_programs'
 endif

@@ -1,6 +1,6 @@
 /* Random programs against the reference: calls of every kind, in groups, on several streams and
- * communicators, eager and captured. PROGRAMS says how many to run, and SEED with which to begin.
- */
+ * communicators, eager and captured. PROGRAM_COUNT says how many to run, and SEED with which to
+ * begin. */
 #include "tests/support/trial.h"
 
 #include "src/base/portable.h"
@@ -231,7 +231,7 @@ static uint64_t number_from(const char *variable, uint64_t fallback)
 
 TestOnBoth(random_programs)
 {
-    uint64_t first = number_from("SEED", 1), count = number_from("PROGRAMS", 25);
+    uint64_t first = number_from("SEED", 1), count = number_from("PROGRAM_COUNT", 25);
     cr_assert_gt(count, 0);
     for (uint64_t seed = first; seed < first + count; seed++) {
         char name[64];
