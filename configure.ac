@@ -17,6 +17,13 @@ AM_CONDITIONAL([WERROR], [test "x$enable_werror" = xyes])
 
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
+# At -O2, GCC vectorises the host's arithmetic only with these. Clang has no such flags.
+AC_SUBST([VECTOR_CFLAGS], ["-fvect-cost-model=dynamic -fpeel-loops"])
+plain_cflags=$CFLAGS
+CFLAGS="$CFLAGS $VECTOR_CFLAGS"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM], [], [VECTOR_CFLAGS=])
+CFLAGS=$plain_cflags
+
 TUTTI_CHECK_CUDA
 
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],

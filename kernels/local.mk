@@ -4,8 +4,8 @@ libcore_la_SOURCES += kernels/host/bulk.h kernels/host/flags.h kernels/host/orde
 	kernels/host/queues.h kernels/host/run.c kernels/host/run.h
 
 # Both builds must round alike, so the compiler may not fuse a product into a sum by itself.
-arithmetic_cflags = $(AM_CFLAGS) -ftree-vectorize -fvect-cost-model=dynamic -fpeel-loops \
-	-ffp-contract=off -fno-trapping-math -fno-math-errno
+arithmetic_cflags = $(AM_CFLAGS) -ftree-vectorize $(VECTOR_CFLAGS) -ffp-contract=off \
+	-fno-trapping-math -fno-math-errno
 
 noinst_LTLIBRARIES += kernels/host/libportable.la
 libcore_la_LIBADD += kernels/host/libportable.la
