@@ -181,6 +181,7 @@ void signal_replace(_Atomic uint32_t *words, struct signal *signal, uint64_t old
     const struct signal *previous = ledger_signal(words[0]);
     bool continues = previous && previous->size == signal->size && previous->value == old;
     signal->previous = continues ? previous->index : 0;
+    signal->is_first = !previous || (previous->size == signal->size && !continues);
     uint32_t index = ledger_add_signal(signal);
     for (size_t i = 0; i * sizeof *words < signal->size; i++)
         atomic_store_explicit(&words[i], index, memory_order_release);
@@ -193,6 +194,8 @@ struct signal *signal_holding(uint32_t latest, unsigned size, uint64_t value)
     for (int steps = 0; signal && signal->size == size && steps < MAX_STEPS; steps++) {
         if (signal->value == value)
             return signal;
+        if (signal->is_first)
+            return NULL;
         signal = ledger_signal(signal->previous);
     }
     return ledger_signal(latest);

@@ -30,6 +30,7 @@ struct signal {
     uint16_t fences;
     uint8_t scope;
     bool is_update;
+    bool is_first; /* no signal wrote the value that it replaced */
     _Atomic bool seen;
     _Atomic uint8_t stale_reads;
 };
@@ -80,7 +81,8 @@ uint32_t ledger_latest_signal(void);
 /* Adds a signal with a value and enters it in the shadow of its words, which held `old`. This comes
  * before the write itself, so a reader always finds the signal for the value that it has read. */
 void signal_replace(_Atomic uint32_t *words, struct signal *signal, uint64_t old);
-/* From the latest signal of a word, finds the one that wrote `value`; failing that, the latest. */
+/* From the latest signal of a word, finds the one that wrote `value`. NULL if none did, as for a
+ * read that the first has overtaken; the latest if their sizes or their age leave that unknown. */
 struct signal *signal_holding(uint32_t latest, unsigned size, uint64_t value);
 
 /* Puts a new task on a queue whose last task is in `start`, adding that one if no such is free. */

@@ -114,6 +114,17 @@ Test(counts, a_counter_that_runs_ahead_adds_no_hops)
     EXPECT(3, 0, "hops", 2);
 }
 
+Test(counts, a_value_that_no_signal_wrote_adds_no_hops)
+{
+    /* Block 1 reads 7 from a word whose only signal is a 1, as does a poll that signals overtake. */
+    run(&(struct scenario){.places = 1, .parties = {
+        {{SIGNAL("%gpu1", 1)}, 0},
+        {{BLOCK(0, WAIT("ld.relaxed.sys", "%gpu1", 1) "st.u32 [%gpu1], 7;")
+          BLOCK(1, AWAIT("%gpu1", 7) SIGNAL("%gpu2", 1))}, 1, 1, 2},
+        {{AWAIT("%gpu2", 1)}, 2}}});
+    EXPECT(2, 0, "hops", 1);
+}
+
 Test(counts, earlier_calls_add_no_hops)
 {
     /* In the second call GPU 0 first waits for a credit from GPU 1's first. */
