@@ -23,12 +23,6 @@ PORTABLE uint32_t message_peer(const struct team *team, const struct message *me
                       sent ? message->distance : team->domain->layout.ranks - message->distance);
 }
 
-PORTABLE char *tally_at(const struct team *team, uint32_t owner, uint32_t peer, enum tally tally)
-{
-    return team->domain->arenas[owner] +
-           layout_tally(&team->domain->layout, team->lane, peer, tally);
-}
-
 /* Only this lane's steward touches it. */
 PORTABLE uint64_t *kept_position(const struct team *team, const struct message *message)
 {

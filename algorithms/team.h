@@ -82,6 +82,12 @@ PORTABLE char *inbox_entry(const struct team *team, struct inbox inbox, uint32_t
     return team->domain->arenas[owner] + inbox_offset(inbox, entry);
 }
 
+PORTABLE char *tally_at(const struct team *team, uint32_t owner, uint32_t peer, enum tally tally)
+{
+    return team->domain->arenas[owner] +
+           layout_tally(&team->domain->layout, team->lane, peer, tally);
+}
+
 /* ---- Order ---- */
 
 /* Joins the members. False once any wait has been aborted. */

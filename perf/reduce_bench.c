@@ -6,13 +6,6 @@ static ncclResult_t run(const struct call *call)
                       call->comm, call->stream);
 }
 
-static void expect(const struct pattern *pattern, int rank, int root, size_t count, char *result)
-{
-    (void)rank;
-    (void)root;
-    pattern_reduction(pattern, 0, count, result);
-}
-
 int main(int argc, char **argv)
 {
     static const struct collective reduce = {
@@ -24,7 +17,7 @@ int main(int argc, char **argv)
         .shape = shape_one_to_one,
         .bus_factor = bus_whole,
         .run = run,
-        .expect = expect,
+        .expect = expect_reduction,
     };
     return bench_main(&reduce, argc, argv);
 }

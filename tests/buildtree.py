@@ -18,6 +18,11 @@ def configured(name: str) -> list[str]:
     return shlex.split(found[1]) if found else []
 
 
+def clean_environment() -> dict[str, str]:
+    """Ours, without the settings of whoever runs the tests."""
+    return {name: value for name, value in os.environ.items() if "NCCL_" not in name}
+
+
 def missing(prerequisite: str) -> NoReturn:
     """Skips the running test, or fails it in CI, which must cover everything."""
     if os.environ.get("CI") == "true":

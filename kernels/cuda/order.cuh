@@ -65,8 +65,7 @@ PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased)
 #pragma unroll 1
     for (uint32_t peer = threadIdx.x - WORKER_THREADS; peer < domain->layout.ranks;
          peer += WARP_THREADS) {
-        const char *signal = domain->arenas[domain->rank] +
-                             layout_tally(&domain->layout, team->lane, peer, TALLY_SIGNAL);
+        const char *signal = tally_at(team, domain->rank, peer, TALLY_SIGNAL);
         waited(team, spin_until(domain, [&] { return load_acquire(signal) > step; }));
     }
 #if __CUDA_ARCH__ >= 900

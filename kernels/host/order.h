@@ -58,9 +58,7 @@ PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased)
     (void)aliased; /* there is only one view of host memory */
     const struct domain *domain = team->domain;
     for (uint32_t distance = 1; distance < domain->layout.ranks; distance++) {
-        const char *signal =
-            domain->arenas[domain->rank] +
-            layout_tally(&domain->layout, team->lane, rank_after(team, distance), TALLY_SIGNAL);
+        const char *signal = tally_at(team, domain->rank, rank_after(team, distance), TALLY_SIGNAL);
         for (uint32_t polls = 0; load_acquire(signal) <= step;)
             if (!keep_waiting(team, &polls))
                 return;

@@ -58,9 +58,11 @@ struct shape shape_many_to_many(size_t elements, size_t element_size, int nranks
 double bus_whole(int nranks);
 double bus_all_but_own(int nranks);
 
-/* What an all-gather gives. */
+/* What an all-gather gives, and an all-reduce. */
 void expect_every_input(const struct pattern *pattern, int rank, int root, size_t count,
                         char *result);
+void expect_reduction(const struct pattern *pattern, int rank, int root, size_t count,
+                      char *result);
 
 /* Returns 0 if all ran and was right, 1 if not, and 2 if the run was refused. */
 int bench_main(const struct collective *collective, int argc, char **argv);

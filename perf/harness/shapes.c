@@ -50,3 +50,10 @@ void expect_every_input(const struct pattern *pattern, int rank, int root, size_
     for (int peer = 0; peer < pattern->nranks; peer++)
         pattern_input(pattern, peer, 0, count, result + peer * count * pattern->type->size);
 }
+
+void expect_reduction(const struct pattern *pattern, int rank, int root, size_t count, char *result)
+{
+    (void)rank;
+    (void)root;
+    pattern_reduction(pattern, 0, count, result);
+}

@@ -1,6 +1,5 @@
 """Settings as users give them: in the environment and in files, cleanly or not."""
 
-import os
 import re
 import subprocess
 import sys
@@ -8,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.buildtree import LIBRARY
+from tests.buildtree import LIBRARY, clean_environment
 
 PRELUDE = f"""
 from ctypes import *
@@ -48,7 +47,7 @@ class Settings(unittest.TestCase):
 
     def execute(self, program, **variables):
         """Variables are named without NCCL_."""
-        environment = {name: value for name, value in os.environ.items() if "NCCL_" not in name}
+        environment = clean_environment()
         environment |= {"HOME": str(self.home), "NCCL_SOCKET_IFNAME": "lo"}
         environment |= {f"NCCL_{name}": str(value) for name, value in variables.items()}
         words = [sys.executable, "-c", PRELUDE + program]

@@ -1,7 +1,6 @@
 """Running a client on simulated GPUs, with Tutti preloaded."""
 
 import json
-import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tests.buildtree import BUILD, LIBRARY, require_cuda
+from tests.buildtree import BUILD, LIBRARY, clean_environment, require_cuda
 
 # Only so that a hang ends the test. Nothing here depends on speed.
 PATIENCE = 900
@@ -30,7 +29,6 @@ class Outcome:
 def run(command: Sequence[str | Path], options: Sequence[str] = (), **variables: str) -> Outcome:
     """The command must succeed. `options` are the simulator's."""
     require_cuda()
-    inherited = {name: value for name, value in os.environ.items() if "NCCL_" not in name}
     with tempfile.TemporaryDirectory() as folder:
         # LD_PRELOAD cannot hold a path with spaces, which the tree's may have.
         link, stats = Path(folder, LIBRARY.name), Path(folder, "stats")
@@ -38,7 +36,7 @@ def run(command: Sequence[str | Path], options: Sequence[str] = (), **variables:
         simulator = [str(BUILD / "tests/gpusim/run"), "--machine", "hgx-h100", f"--stats={stats}"]
         done = subprocess.run(
             [*simulator, *options, "--", *command],
-            env=inherited | {"LD_PRELOAD": str(link)} | variables,
+            env=clean_environment() | {"LD_PRELOAD": str(link)} | variables,
             capture_output=True,
             errors="replace",
             timeout=PATIENCE,

@@ -141,21 +141,11 @@ static void play_eagerly(struct stage *stage)
 static CUgraphExec capture(const struct stage *stage, struct scene *scene)
 {
     CUstream origin = stage->streams[0], branch = stage->streams[1];
-    CUevent event;
-    CUgraph graph;
-    CUgraphExec replay;
-    DRIVER(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
     DRIVER(cuStreamBeginCapture, origin, CU_STREAM_CAPTURE_MODE_GLOBAL);
-    DRIVER(cuEventRecord, event, origin);
-    DRIVER(cuStreamWaitEvent, branch, event, 0);
+    join_streams(branch, origin);
     issue(scene);
-    DRIVER(cuEventRecord, event, branch);
-    DRIVER(cuStreamWaitEvent, origin, event, 0);
-    DRIVER(cuStreamEndCapture, origin, &graph);
-    DRIVER(cuGraphInstantiateWithFlags, &replay, graph, 0);
-    DRIVER(cuGraphDestroy, graph);
-    DRIVER(cuEventDestroy, event);
-    return replay;
+    join_streams(origin, branch);
+    return end_capture(origin, &(size_t){0});
 }
 
 /* Eager calls follow each replay, with nothing but the library to order them. */

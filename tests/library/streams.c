@@ -135,26 +135,6 @@ Test(gpu, a_group_is_captured_whole_or_not_at_all)
     run_job((struct job){&gpu_memory, .ranks = 2, .body = capture_half_a_group});
 }
 
-static CUgraphExec end_capture(CUstream stream, size_t *nodes)
-{
-    CUgraph graph;
-    CUgraphExec replay;
-    DRIVER(cuStreamEndCapture, stream, &graph);
-    DRIVER(cuGraphGetNodes, graph, NULL, nodes);
-    DRIVER(cuGraphInstantiateWithFlags, &replay, graph, 0);
-    DRIVER(cuGraphDestroy, graph);
-    return replay;
-}
-
-static void join_streams(CUstream waiter, CUstream other)
-{
-    CUevent event;
-    DRIVER(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
-    DRIVER(cuEventRecord, event, other);
-    DRIVER(cuStreamWaitEvent, waiter, event, 0);
-    DRIVER(cuEventDestroy, event);
-}
-
 /* Calls 0 and 2 are on two branches of one graph, and call 1, between them, in another graph. */
 static void interleave_captures(struct rank *rank)
 {

@@ -1,10 +1,9 @@
 """Running a benchmark and reading its report."""
 
-import os
 import subprocess
 from dataclasses import dataclass
 
-from tests.buildtree import BUILD
+from tests.buildtree import BUILD, clean_environment
 
 # Only so that a hang ends the test. Nothing here depends on speed.
 PATIENCE = 300
@@ -46,7 +45,7 @@ def command(
 
 
 def run(words: list[str], folder: str | None = None) -> Run:
-    environment = {name: value for name, value in os.environ.items() if "NCCL_" not in name}
+    environment = clean_environment()
     done = subprocess.run(
         words, cwd=folder, env=environment, capture_output=True, errors="replace", timeout=PATIENCE
     )

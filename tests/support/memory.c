@@ -108,6 +108,26 @@ static void destroy_gpu_stream(void *stream)
     DRIVER(cuStreamDestroy, stream);
 }
 
+void join_streams(CUstream waiter, CUstream other)
+{
+    CUevent event;
+    DRIVER(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
+    DRIVER(cuEventRecord, event, other);
+    DRIVER(cuStreamWaitEvent, waiter, event, 0);
+    DRIVER(cuEventDestroy, event);
+}
+
+CUgraphExec end_capture(CUstream stream, size_t *nodes)
+{
+    CUgraph graph;
+    CUgraphExec replay;
+    DRIVER(cuStreamEndCapture, stream, &graph);
+    DRIVER(cuGraphGetNodes, graph, NULL, nodes);
+    DRIVER(cuGraphInstantiateWithFlags, &replay, graph, 0);
+    DRIVER(cuGraphDestroy, graph);
+    return replay;
+}
+
 const struct memory gpu_memory = {use_gpu,   leave_gpus, allocate_gpu,      release_gpu,
                                   write_gpu, read_gpu,   create_gpu_stream, destroy_gpu_stream};
 

@@ -32,6 +32,11 @@ extern const struct memory gpu_memory;
 
 void *driver_symbol(const char *name);
 void driver_require(CUresult result, const char *function);
+
+void join_streams(CUstream waiter, CUstream other);
+
+/* Gives what was captured, ready to be launched, and the number of its nodes. */
+CUgraphExec end_capture(CUstream stream, size_t *nodes);
 #endif
 
 #endif
