@@ -168,7 +168,7 @@ static void try_mixed_calls(struct rank *rank)
             .type = choice % 2 ? ncclFloat32 : ncclInt8,
             .kind = i % MESSAGE,
             .root = (int)(choice / 2 % rank->ranks),
-            .count = 1 + choice / 8 % (4 << i % 11),
+            .count = 1 + choice / 8 % (4 << i % 12),
             .misaligned = choice >> 63,
         };
     }

@@ -63,7 +63,9 @@ class Counts(unittest.TestCase):
 
     def test_rooted_calls_put_the_buffer_on_no_link_twice(self):
         for bench in ("broadcast", "reduce"):
-            for record in launches(bench, 8 * MIB):
+            records = launches(bench, 8 * MIB)
+            self.assertEqual({record["device"] for record in records}, set(range(RANKS)))
+            for record in records:
                 self.assertLessEqual(record["link_bytes_out"], 1.02 * 8 * MIB)
                 self.assertLessEqual(record["link_bytes_in"], 1.02 * 8 * MIB)
 
@@ -89,9 +91,10 @@ class MachineCode(unittest.TestCase):
         require_cuda()
         for architecture in ("sm_90", "sm_100"):
             report = (BUILD / f"kernels/cuda/{architecture}.txt").read_text()
-            frames = dict(re.findall(r"for tutti_(\w+)\n +(\d+) bytes stack frame", report))
-            self.assertLessEqual(int(frames.pop("batch")), 128)
-            self.assertEqual(set(frames.values()), {"0"}, frames)
+            frames = re.findall(r"for (\w+)\n +(\d+) bytes stack frame", report)
+            self.assertLessEqual(int(dict(frames)["tutti_batch"]), 128)
+            others = {size for name, size in frames if name != "tutti_batch"}
+            self.assertEqual(others, {"0"}, frames)
 
     def test_the_library_is_small(self):
         self.assertLess(LIBRARY.stat().st_size, 20e6)
