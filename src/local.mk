@@ -57,4 +57,7 @@ else
 libcore_la_SOURCES += src/comm/without_cuda.c
 endif
 
+libcore_la_SOURCES += src/base/nic.h src/topo/rails.h transports/network/network.h \
+	transports/network/transport.h
+
 include kernels/local.mk

@@ -97,7 +97,8 @@ enum status settings_read(struct settings *settings)
     sources_load(MACHINE_CONF_FILE, &sources);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
         struct reading reading = read_from(&sources, setting);
-        if (status == STATUS_OK && !setting_table[setting].for_log)
+        if (status == STATUS_OK && !setting_table[setting].for_log &&
+            !setting_table[setting].for_network)
             status = verdict(&reading);
         settings->values[setting] = reading.value;
     }

@@ -26,6 +26,18 @@ enum setting {
     SETTING_NVLS_ENABLE,
     SETTING_CUMEM_ENABLE,
     SETTING_MULTI_RANK_GPU_ENABLE,
+    SETTING_NET,
+    SETTING_IB_DISABLE,
+    SETTING_IB_HCA,
+    SETTING_IB_GID_INDEX,
+    SETTING_IB_TC,
+    SETTING_IB_SL,
+    SETTING_IB_TIMEOUT,
+    SETTING_IB_RETRY_CNT,
+    SETTING_NET_GDR_LEVEL,
+    SETTING_DMABUF_ENABLE,
+    SETTING_MNNVL_ENABLE,
+    SETTING_TOPO_FILE,
     SETTING_MIN_CTAS,
     SETTING_MAX_CTAS,
     SETTING_MIN_NCHANNELS,
@@ -41,6 +53,8 @@ enum setting {
     SETTING_SCATTER_ALGO,
     SETTING_BROADCAST_ALGO,
     SETTING_REDUCE_ALGO,
+    SETTING_RAIL_ALGO,
+    SETTING_PROXY_SPIN,
     SETTING_CHUNK_SIZE,
     SETTING_INIT_TIMEOUT,
     SETTING_COUNT,
@@ -78,7 +92,8 @@ static inline unsigned list_for(int64_t lists, enum function function)
 /* Settings are read at each use, since programs change their environment after loading us. */
 enum status setting_read(enum setting setting, int64_t *value);
 
-/* Fails on the first bad value, but fills in all: the bad ones with their defaults. */
+/* Fails on the first bad value, but fills in all: the bad ones with their defaults. A setting of
+ * the network fails only setting_read, so that it cannot stop a job that needs no network. */
 enum status settings_read(struct settings *settings);
 
 /* Any setting's value, in its clean spelling. */

@@ -94,7 +94,7 @@ class Settings(unittest.TestCase):
     def test_what_will_not_work_is_warned_of_once(self):
         self.write("NCCL_MAX_CTAS 4\nNCCL_MIN_CTAS=1\nNCCL_MIN_CTAS=2\n")
         strays = {"MAX_CTA": 4, "REPRODUCIBLE": 1, "TUTTI_NOTHING_LIKE_IT": 1, "DEBUG": "loud"}
-        done = self.execute(INIT * 2, COMM_ID="127.0.0.1:1", IB_HCA="mlx5", **strays)
+        done = self.execute(INIT * 2, COMM_ID="127.0.0.1:1", IB_PKEY="1", **strays)
         self.assertEqual(done.stdout.split(), ["0", "0"])
         warnings = [
             '"NCCL_MAX_CTA" is not a setting. Did you mean NCCL_MAX_CTAS?',
@@ -113,14 +113,14 @@ class Settings(unittest.TestCase):
             self.assertIn(f"in {path} are not read", self.execute(INIT, CONF_FILE=path).stderr)
 
     def test_levels_and_subsystems_of_the_log(self):
-        marks = ["This is Tutti", "NCCL_IB_HCA is ignored", "is ready"]
+        marks = ["This is Tutti", "NCCL_IB_PKEY is ignored", "is ready"]
         for variables, shown in (
             ({}, []),
             ({"DEBUG": "version"}, marks[:1]),
             ({"DEBUG": "INFO"}, marks),
             ({"DEBUG": "INFO", "DEBUG_SUBSYS": "^env"}, marks[::2]),
         ):
-            log = self.execute(INIT, IB_HCA="mlx5", **variables).stderr
+            log = self.execute(INIT, IB_PKEY="1", **variables).stderr
             self.assertEqual([mark for mark in marks if mark in log], shown, variables)
 
     def test_the_log_can_go_to_a_file(self):

@@ -2,6 +2,8 @@
 
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
 
+#define DISTANCES WORDS("LOC", "NVL", "NVB", "C2C", "PIX", "PXB", "P2C", "PXN", "PHB", "SYS")
+
 #define FORCING(collective, called, ...)                                           \
     [SETTING_##collective##_ALGO] = {"NCCL_TUTTI_" #collective "_ALGO", KIND_WORD, \
                                      "Forces the algorithm of " called ".",        \
@@ -55,8 +57,7 @@ const struct description setting_table[SETTING_COUNT] = {
     [SETTING_P2P_LEVEL] = {"NCCL_P2P_LEVEL", KIND_DISTANCE,
         "LOC acts as NCCL_P2P_DISABLE=1. Tutti measures no distances, so other limits earn a "
         "warning unless the GPUs are on an NVLink switch with multicast.",
-        WORDS("LOC", "NVL", "NVB", "C2C", "PIX", "PXB", "P2C", "PXN", "PHB", "SYS"),
-        .fallback = DISTANCE_SYS},
+        DISTANCES, .fallback = DISTANCE_SYS},
     [SETTING_SHM_DISABLE] = {"NCCL_SHM_DISABLE", KIND_SWITCH,
         "Forbids shared host memory. GPU ranks use none, and init of several host ranks fails.",
         .most = 1},
@@ -69,6 +70,43 @@ const struct description setting_table[SETTING_COUNT] = {
     [SETTING_MULTI_RANK_GPU_ENABLE] = {"NCCL_MULTI_RANK_GPU_ENABLE", KIND_SWITCH,
         "Lets ranks of one communicator share a GPU.",
         .most = 1},
+
+    [SETTING_NET] = {"NCCL_NET", KIND_WORD,
+        "The transport between domains. Unset, it is verbs where all ranks have it, and else TCP.",
+        WORDS("auto", "IB", "UCX", "Socket"), .for_network = true},
+    [SETTING_IB_DISABLE] = {"NCCL_IB_DISABLE", KIND_SWITCH,
+        "Forbids verbs.",
+        .most = 1, .for_network = true},
+    [SETTING_IB_HCA] = {"NCCL_IB_HCA", KIND_TEXT,
+        "The verbs devices to use, listed as in NCCL_SOCKET_IFNAME. Each may end in :PORT.",
+        .for_network = true},
+    [SETTING_IB_GID_INDEX] = {"NCCL_IB_GID_INDEX", KIND_NUMBER,
+        "The GID of every RoCE port. Unset, each port picks its own.",
+        .fallback = -1, .least = -1, .most = 255, .for_network = true},
+    [SETTING_IB_TC] = {"NCCL_IB_TC", KIND_NUMBER,
+        "The traffic class of verbs packets.",
+        .least = -1, .most = 255, .for_network = true},
+    [SETTING_IB_SL] = {"NCCL_IB_SL", KIND_NUMBER,
+        "The service level of verbs packets.",
+        .least = -1, .most = 15, .for_network = true},
+    [SETTING_IB_TIMEOUT] = {"NCCL_IB_TIMEOUT", KIND_NUMBER,
+        "Verbs resends a packet after 4.096 microseconds times 2 to this power. 0 never does.",
+        .fallback = 20, .most = 31, .for_network = true},
+    [SETTING_IB_RETRY_CNT] = {"NCCL_IB_RETRY_CNT", KIND_NUMBER,
+        "How often verbs resends a packet before the link fails.",
+        .fallback = 7, .most = 7, .for_network = true},
+    [SETTING_NET_GDR_LEVEL] = {"NCCL_NET_GDR_LEVEL", KIND_DISTANCE,
+        "The farthest that a NIC may be from its GPU for GPUDirect. LOC turns GPUDirect off.",
+        DISTANCES, .fallback = DISTANCE_PXB, .for_network = true},
+    [SETTING_DMABUF_ENABLE] = {"NCCL_DMABUF_ENABLE", KIND_SWITCH,
+        "0 leaves GPUDirect to the nvidia-peermem module.",
+        .fallback = 1, .most = 1, .for_network = true},
+    [SETTING_MNNVL_ENABLE] = {"NCCL_MNNVL_ENABLE", KIND_SWITCH,
+        "0 keeps each NVLink domain within one host.",
+        .fallback = 2, .most = 2, .for_network = true},
+    [SETTING_TOPO_FILE] = {"NCCL_TOPO_FILE", KIND_TEXT,
+        "The machine's PCI tree, in NCCL's XML or hwloc's, for a VM that hides it.",
+        .for_network = true},
 
     [SETTING_MIN_CTAS] = {"NCCL_MIN_CTAS", KIND_NUMBER,
         "The fewest blocks for a call with enough data. Overrides minCTAs of ncclConfig_t.",
@@ -105,6 +143,12 @@ const struct description setting_table[SETTING_COUNT] = {
     FORCING(SCATTER, "scatter", "direct-flag", "direct"),
     FORCING(BROADCAST, "broadcast", "direct-flag", "direct", "relay"),
     FORCING(REDUCE, "reduce", "oneshot-flag", "oneshot", "twoshot"),
+    [SETTING_RAIL_ALGO] = {"NCCL_TUTTI_RAIL_ALGO", KIND_WORD,
+        "Forces the schedule between domains, for the collectives that can follow it.",
+        WORDS("auto", "direct", "butterfly", "tree", "ring"), .must_agree = true},
+    [SETTING_PROXY_SPIN] = {"NCCL_TUTTI_PROXY_SPIN", KIND_NUMBER,
+        "Milliseconds that a proxy thread goes on spinning after its last work.",
+        .fallback = 1000, .most = 1000000000},
     [SETTING_CHUNK_SIZE] = {"NCCL_TUTTI_CHUNK_SIZE", KIND_NUMBER,
         "The bytes that a block moves in one step. A communicator's memory grows with it.",
         .fallback = 128 << 10, .least = 1 << 10, .most = 16 << 20, .must_agree = true},
@@ -115,18 +159,17 @@ const struct description setting_table[SETTING_COUNT] = {
 /* clang-format on */
 
 const struct ignored_group ignored_groups[] = {
-    {"Tutti runs on one machine and has no network transport",
-     "IB_* NET NET_* NETDEVS_POLICY OOB_NET_* COLLNET_* GDR* GIN_* MNNVL_* PXN_* P2P_PXN_LEVEL "
-     "P2P_NET_CHUNKSIZE CROSS_NIC DMABUF_ENABLE NSOCKS_PERTHREAD SOCKET_NTHREADS SOCKET_MAGIC "
-     "SOCKET_RETRY_* SOCKET_POLL_TIMEOUT_MSEC UID_STAGGER_* IGNORE_NET_MISMATCH "
-     "IGNORE_COLLNET_MISMATCH "
+    {"Tutti's network has no such option",
+     "IB_* NET_* NETDEVS_POLICY OOB_NET_* COLLNET_* GDR* GIN_* MNNVL_* PXN_* P2P_PXN_LEVEL "
+     "P2P_NET_CHUNKSIZE CROSS_NIC NSOCKS_PERTHREAD SOCKET_NTHREADS SOCKET_MAGIC SOCKET_RETRY_* "
+     "SOCKET_POLL_TIMEOUT_MSEC UID_STAGGER_* IGNORE_NET_MISMATCH IGNORE_COLLNET_MISMATCH "
      "ALLOC_P2P_NET_LL_BUFFERS PROXY_*"},
     {"it tunes NCCL's own kernels and buffers",
      "BUFFSIZE CHUNK_SIZE NTHREADS LL_* LL128_* P2P_LL_THRESHOLD TREE_THRESHOLD "
      "SINGLE_RING_THRESHOLD MIN_NRINGS MAX_NRINGS MIN_P2P_NCHANNELS MAX_P2P_NCHANNELS "
      "NVLS_NCHANNELS NVLS_CHUNKSIZE PAT_ENABLE CTA_POLICY CGA_CLUSTER_SIZE MEM_SYNC_DOMAIN "
      "SET_STACK_SIZE SYM_*"},
-    {"Tutti connects all pairs of ranks at init, and copies through its own memory",
+    {"Tutti connects all pairs of a domain at init, and copies through its own memory",
      "TOPO_* NVB_DISABLE P2P_DIRECT_DISABLE RUNTIME_CONNECT IGNORE_CPU_AFFINITY "
      "IPC_USE_ABSTRACT_SOCKET CUMEM_HOST_ENABLE WIN_ENABLE LOCAL_REGISTER LEGACY_CUDA_REGISTER "
      "RMA_*"},

@@ -1,0 +1,46 @@
+/* The network interface: put, signal and progress between ranks, over any transport. Two ranks
+ * connect when either first puts to the other, and involve nobody else. One thread at a time uses a
+ * network, and nothing here waits for a peer. */
+#ifndef TUTTI_TRANSPORTS_NETWORK_NETWORK_H
+#define TUTTI_TRANSPORTS_NETWORK_NETWORK_H
+
+#include "src/bootstrap/wire.h"
+#include "transports/network/transport.h"
+
+struct network;
+
+/* Where a rank's network can be called. */
+struct network_address {
+    union address listener;
+};
+
+struct network_options {
+    const struct transport *transport;
+    struct nic nic;
+    struct region region;
+    struct network_events events; /* `broken` also tells of a peer that cannot be reached */
+    struct token token;           /* callers without it are dropped */
+    uint32_t rank, ranks;
+};
+
+enum status network_open(const struct network_options *options, struct network **network,
+                         struct network_address *address);
+
+/* Drops what is unsent, with no event. Afterwards nothing touches the region. */
+void network_close(struct network *network);
+
+/* How the NIC reaches the region, for the log. */
+const char *network_reach(const struct network *network);
+
+/* Copies the addresses of all ranks. It must precede the first put, but callers are admitted
+ * without it. */
+enum status network_introduce(struct network *network, const struct network_address *addresses);
+
+/* Only queues. A failure comes as `broken` from a later progress, and puts to that peer are then
+ * dropped. */
+void network_put(struct network *network, uint32_t peer, const struct put *put);
+
+/* Returns whether anything moved. */
+bool network_progress(struct network *network);
+
+#endif
