@@ -26,6 +26,17 @@ CFLAGS=$plain_cflags
 
 TUTTI_CHECK_CUDA
 
+# Only the header is needed, from rdma-core 28 or later. The library is loaded on demand.
+AC_ARG_WITH([verbs],
+  [AS_HELP_STRING([--without-verbs], [leave out InfiniBand and RoCE, even if libibverbs is there])])
+have_verbs=no
+AS_IF([test "x$with_verbs" != xno],
+  [AC_CHECK_DECL([IBV_ACCESS_RELAXED_ORDERING], [have_verbs=yes], [], [#include <infiniband/verbs.h>])])
+AS_CASE([$have_verbs,$with_verbs],
+  [no,yes], [AC_MSG_ERROR([rdma-core 28 or later was not found. Install it (Debian and Ubuntu: libibverbs-dev).])],
+  [no,], [AC_MSG_WARN([rdma-core 28 or later was not found, so InfiniBand and RoCE are left out (Debian and Ubuntu: libibverbs-dev).])])
+AM_CONDITIONAL([HAVE_VERBS], [test "$have_verbs" = yes])
+
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
   [AC_MSG_ERROR([hwloc 2.1 or later was not found. Install it (Debian and Ubuntu: libhwloc-dev).])])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],

@@ -1,0 +1,104 @@
+#include "transports/network/verbs/endpoint.h"
+
+#include "transports/network/verbs/list.h"
+#include "transports/network/verbs/region.h"
+
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum { ENTRY_BYTES = 64 }; /* what a completion or a receive pins */
+
+static enum status open_queues(struct verbs_endpoint *endpoint)
+{
+    struct queues *queues = &endpoint->queues;
+    const struct port *port = &queues->port;
+    struct ibv_context *context = port->device->context;
+    if (!(queues->domain = verbs.alloc_pd(context)))
+        return port_fail(port, "ibv_alloc_pd", 0);
+
+    /* Whichever meets the limit, the user should hear of all that is still to be locked. */
+    size_t locked = (COMPLETIONS + MAX_RECEIVES) * ENTRY_BYTES;
+    locked += endpoint->region.on_gpu ? 0 : endpoint->region.bytes;
+    if (!(queues->completions = verbs.create_cq(context, COMPLETIONS, &endpoint->alarm, NULL, 0)))
+        return port_fail(port, "ibv_create_cq", locked);
+    struct ibv_srq_init_attr shape = {&endpoint->alarm, {.max_wr = MAX_RECEIVES, .max_sge = 1}};
+    if (!(queues->receives = verbs.create_srq(queues->domain, &shape)))
+        return port_fail(port, "ibv_create_srq", locked - COMPLETIONS * ENTRY_BYTES);
+    endpoint->receives_owed = MAX_RECEIVES;
+    return endpoint_post_receives(endpoint);
+}
+
+static enum status open_watcher(struct verbs_endpoint *endpoint)
+{
+    const struct port *port = &endpoint->queues.port;
+    endpoint->watcher = epoll_create1(EPOLL_CLOEXEC);
+    if (endpoint->watcher < 0 ||
+        epoll_ctl(endpoint->watcher, EPOLL_CTL_ADD, port->device->context->async_fd,
+                  &(struct epoll_event){.events = EPOLLIN}) != 0)
+        return fail(STATUS_SYSTEM, "The events of %s cannot be watched: %m.", port->name);
+    return STATUS_OK;
+}
+
+static enum status open_parts(struct verbs_endpoint *endpoint, const struct nic *nic)
+{
+    struct queues *queues = &endpoint->queues;
+    TRY(port_open(nic, &queues->port));
+    TRY(open_queues(endpoint));
+    TRY(region_register(&queues->port, queues->domain, &endpoint->region, &endpoint->keys,
+                        &endpoint->base.reach));
+    if (endpoint->region.needs_flush)
+        TRY(flush_open(queues, &endpoint->flush));
+    return open_watcher(endpoint);
+}
+
+static void verbs_close(struct endpoint *base)
+{
+    struct verbs_endpoint *endpoint = (struct verbs_endpoint *)base;
+    struct queues *queues = &endpoint->queues;
+    if (endpoint->watcher >= 0)
+        close(endpoint->watcher);
+    flush_close(&endpoint->flush);
+    if (endpoint->keys)
+        verbs.dereg_mr(endpoint->keys);
+    if (queues->receives)
+        verbs.destroy_srq(queues->receives);
+    if (queues->completions)
+        verbs.destroy_cq(queues->completions);
+    if (queues->domain)
+        verbs.dealloc_pd(queues->domain);
+    port_close(&queues->port);
+    free(endpoint);
+}
+
+static enum status verbs_open(const struct nic *nic, const struct region *region,
+                              const struct network_events *events, struct endpoint **opened)
+{
+    struct verbs_endpoint *endpoint = calloc(1, sizeof *endpoint);
+    if (!endpoint)
+        return fail_out_of_memory();
+    endpoint->base.transport = &transport_verbs;
+    endpoint->region = *region;
+    endpoint->events = *events;
+    endpoint->watcher = -1;
+    TAILQ_INIT(&endpoint->busy);
+
+    enum status status = open_parts(endpoint, nic);
+    if (status == STATUS_OK)
+        *opened = &endpoint->base;
+    else
+        verbs_close(&endpoint->base);
+    return status;
+}
+
+const struct transport transport_verbs = {
+    .name = "IB",
+    .list = verbs_list,
+    .open = verbs_open,
+    .close = verbs_close,
+    .link_open = verbs_link_open,
+    .link_start = verbs_link_start,
+    .link_close = verbs_link_close,
+    .put = verbs_put,
+    .progress = verbs_progress,
+};
