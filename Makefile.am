@@ -30,3 +30,4 @@ include tests/perf/local.mk
 include tests/scripts/local.mk
 include tests/gpusim/local.mk
 include tests/local.mk
+include tests/network/local.mk

@@ -61,4 +61,5 @@ libcore_la_SOURCES += src/base/nic.h src/topo/rails.h transports/network/network
 	transports/network/transport.h
 
 include kernels/local.mk
+include transports/network/local.mk
 include transports/network/verbs/local.mk

@@ -21,12 +21,14 @@ struct network_options {
     struct network_events events; /* `broken` also tells of a peer that cannot be reached */
     struct token token;           /* callers without it are dropped */
     uint32_t rank, ranks;
+    union address listener; /* this rank's own, with port 0. TCP takes its NIC's instead. */
 };
 
 enum status network_open(const struct network_options *options, struct network **network,
                          struct network_address *address);
 
-/* Drops what is unsent, with no event. Afterwards nothing touches the region. */
+/* Drops what is unsent, with no event. Afterwards nothing touches the region. A put is sure to
+ * outlive this only if the peer has answered it: `sent` does not say that it arrived. */
 void network_close(struct network *network);
 
 /* How the NIC reaches the region, for the log. */

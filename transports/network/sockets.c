@@ -1,0 +1,71 @@
+#include "transports/network/sockets.h"
+
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static void set(int socket, int level, int option, int value)
+{
+    setsockopt(socket, level, option, &value, sizeof value);
+}
+
+/* The peer's kernel answers the probes, so a process that is merely stopped passes them. */
+void socket_prepare(int socket)
+{
+    enum { QUIET_SECONDS = 30, PROBE_SECONDS = 10, PROBES = 6 };
+    set(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    set(socket, IPPROTO_TCP, TCP_KEEPIDLE, QUIET_SECONDS);
+    set(socket, IPPROTO_TCP, TCP_KEEPINTVL, PROBE_SECONDS);
+    set(socket, IPPROTO_TCP, TCP_KEEPCNT, PROBES);
+    set(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+enum status socket_watch(int epoll, int operation, int socket, uint32_t events, void *owner)
+{
+    struct epoll_event event = {.events = events, .data.ptr = owner};
+    if (epoll_ctl(epoll, operation, socket, &event) != 0)
+        return socket_failure("watch a socket");
+    return STATUS_OK;
+}
+
+void socket_drop(int epoll, int socket)
+{
+    if (socket < 0)
+        return;
+    epoll_ctl(epoll, EPOLL_CTL_DEL, socket, NULL);
+    shutdown(socket, SHUT_RDWR);
+    close(socket);
+}
+
+struct address_text socket_peer(int socket)
+{
+    union address address = {0};
+    if (getpeername(socket, &address.any, &(socklen_t){sizeof address}) != 0)
+        return (struct address_text){"an unknown address"};
+    return address_show(&address);
+}
+
+enum status socket_failure(const char *action)
+{
+    struct rlimit limit;
+    if (errno != EMFILE || getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return fail(STATUS_SYSTEM, "Cannot %s: %m.", action);
+    return fail(STATUS_SYSTEM,
+                "Cannot %s: all %llu descriptors that this process may have are in use, and each "
+                "rank that it talks to needs one more. Raise `ulimit -n`.",
+                action, (unsigned long long)limit.rlim_cur);
+}
+
+enum status socket_lost(uint32_t peer, const struct address_text *address, int error)
+{
+    if (error == 0 || error == ECONNRESET || error == EPIPE)
+        return fail(STATUS_REMOTE,
+                    "Rank %u at %s closed its connection: it has ended, failed or left the "
+                    "communicator. See its log.",
+                    peer, address->text);
+    errno = error;
+    return fail(STATUS_REMOTE,
+                "The connection to rank %u at %s broke: %m. Check its host and the network.", peer,
+                address->text);
+}

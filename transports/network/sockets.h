@@ -1,0 +1,32 @@
+/* What the handshake and the transports all do with the sockets between ranks. */
+#ifndef TUTTI_TRANSPORTS_NETWORK_SOCKETS_H
+#define TUTTI_TRANSPORTS_NETWORK_SOCKETS_H
+
+#include "src/bootstrap/address.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+
+/* Turns off Nagle's delay, and has the kernel notice a host that is gone. */
+void socket_prepare(int socket);
+
+/* Adds to an epoll set, or changes what is watched, as `operation` says. */
+enum status socket_watch(int epoll, int operation, int socket, uint32_t events, void *owner);
+
+/* Takes it out of the set and ends the connection, even if a forked child holds a copy. */
+void socket_drop(int epoll, int socket);
+
+struct address_text socket_peer(int socket);
+
+/* Fails with "Cannot `action`" and errno, and with the limit if descriptors have run out. */
+enum status socket_failure(const char *action);
+
+/* Fails for a link whose socket gave `error`, which is 0 for its end. */
+enum status socket_lost(uint32_t peer, const struct address_text *address, int error);
+
+static inline bool socket_is_busy(void)
+{
+    return errno == EAGAIN || errno == EINTR;
+}
+
+#endif

@@ -1,0 +1,279 @@
+#include "transports/network/switchboard.h"
+
+#include "src/base/log.h"
+#include "src/bootstrap/patience.h"
+#include "transports/network/sockets.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A rank that is dropped for its silence, having been stopped at a bad moment, dials again. */
+enum { SILENCE_MS = 10000, ROOM_FOR_STRANGERS = 32, EVENTS_AT_ONCE = 64 };
+
+_Static_assert((size_t)FAILURE_BYTES <= CARD_BYTES, "a refusal's text must fit in a card");
+
+static bool keep_spare(struct switchboard *board)
+{
+    if (board->spare < 0)
+        board->spare = fcntl(board->epoll, F_DUPFD_CLOEXEC, 0);
+    return board->spare >= 0;
+}
+
+enum status switchboard_check_room(struct switchboard *board)
+{
+    return keep_spare(board) ? STATUS_OK : socket_failure("take a call from another rank");
+}
+
+enum status switchboard_open(struct switchboard *board)
+{
+    TAILQ_INIT(&board->unknown);
+    board->listener = board->spare = -1;
+    board->epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (board->epoll < 0 || !keep_spare(board))
+        return socket_failure("listen for other ranks");
+    enum status status = wire_listen(&board->address, &board->listener);
+    if (status != STATUS_OK)
+        return board->listener < 0 ? socket_failure("listen for other ranks") : status;
+    return socket_watch(board->epoll, EPOLL_CTL_ADD, board->listener, EPOLLIN, NULL);
+}
+
+int switchboard_hand_over(struct switchboard *board, struct call *call)
+{
+    int socket = call->socket;
+    epoll_ctl(board->epoll, EPOLL_CTL_DEL, socket, NULL);
+    free(call);
+    return socket;
+}
+
+void switchboard_hang_up(struct switchboard *board, struct call *call)
+{
+    if (!call)
+        return;
+    socket_drop(board->epoll, call->socket);
+    free(call);
+    keep_spare(board);
+}
+
+static void unlist(struct switchboard *board, struct call *call)
+{
+    TAILQ_REMOVE(&board->unknown, call, among_unknown);
+    board->unknown_count--;
+}
+
+static void dismiss(struct switchboard *board, struct call *call)
+{
+    unlist(board, call);
+    switchboard_hang_up(board, call);
+}
+
+static void dismiss_stranger(struct switchboard *board, struct call *call)
+{
+    log_once(LOG_INFO, "Dropped a caller at %s that did not greet as a rank of this job.",
+             address_show(&board->address).text);
+    dismiss(board, call);
+}
+
+void switchboard_close(struct switchboard *board)
+{
+    while (!TAILQ_EMPTY(&board->unknown))
+        dismiss(board, TAILQ_FIRST(&board->unknown));
+    socket_drop(board->epoll, board->listener);
+    if (board->spare >= 0)
+        close(board->spare);
+    if (board->epoll >= 0)
+        close(board->epoll);
+}
+
+/* A socket's buffer, which is empty so far, takes a greeting whole. */
+static bool say(int socket, const struct greeting *greeting)
+{
+    errno = ENOBUFS;
+    return send(socket, greeting, sizeof *greeting, MSG_NOSIGNAL) == sizeof *greeting;
+}
+
+static void address_to(const struct switchboard *board, uint32_t peer, struct greeting *greeting)
+{
+    memset(greeting, 0, sizeof *greeting);
+    greeting->token = board->token;
+    greeting->from = board->rank;
+    greeting->to = peer;
+}
+
+static void enclose(struct greeting *greeting, const void *data, size_t bytes)
+{
+    greeting->card.bytes = bytes;
+    memcpy(greeting->card.data, data, bytes);
+}
+
+bool switchboard_answer(const struct switchboard *board, int socket, uint32_t peer,
+                        const struct card *card)
+{
+    struct greeting greeting;
+    address_to(board, peer, &greeting);
+    enclose(&greeting, card->data, card->bytes);
+    return say(socket, &greeting);
+}
+
+bool switchboard_refuse(const struct switchboard *board, const struct call *call,
+                        const struct failure *failure)
+{
+    struct greeting greeting;
+    address_to(board, call->peer, &greeting);
+    greeting.status = failure->status;
+    enclose(&greeting, failure->text, strlen(failure->text));
+    return say(call->socket, &greeting);
+}
+
+/* Takes the socket, whatever comes of it. */
+static enum status call_open(struct switchboard *board, int socket, uint32_t events,
+                             struct call **opened)
+{
+    struct call *call = calloc(1, sizeof *call);
+    enum status status = call ? socket_watch(board->epoll, EPOLL_CTL_ADD, socket, events, call)
+                              : fail_out_of_memory();
+    if (status != STATUS_OK) {
+        close(socket);
+        free(call);
+        return status;
+    }
+    socket_prepare(socket);
+    call->socket = socket;
+    *opened = call;
+    return STATUS_OK;
+}
+
+enum status switchboard_dial(struct switchboard *board, uint32_t peer, union address address,
+                             const struct card *card, struct call **call)
+{
+    /* A link-local address came with the number that its own host gives the interface. */
+    if (address.any.sa_family == AF_INET6 && board->address.any.sa_family == AF_INET6)
+        address.v6.sin6_scope_id = board->address.v6.sin6_scope_id;
+    int line = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (line < 0)
+        return socket_failure("call another rank");
+    int error = connect(line, &address.any, address_length(&address)) == 0 ? 0 : errno;
+
+    /* If connect failed at once, epoll reports the socket as hung up. */
+    TRY(call_open(board, line, EPOLLOUT, call));
+    (*call)->outgoing = true;
+    (*call)->peer = peer;
+    (*call)->error = error == EINPROGRESS ? 0 : error;
+    address_to(board, peer, &(*call)->greeting);
+    enclose(&(*call)->greeting, card->data, card->bytes);
+    return STATUS_OK;
+}
+
+static bool is_for_us(const struct switchboard *board, const struct call *call)
+{
+    const struct greeting *greeting = &call->greeting;
+    return tokens_equal(greeting->token, board->token) && greeting->to == board->rank &&
+           greeting->from < board->ranks && greeting->card.bytes <= CARD_BYTES &&
+           (!call->outgoing || greeting->from == call->peer);
+}
+
+/* Returns whether the call has come to a greeting or an error. It reads nothing past the greeting,
+ * since that is the transport's. */
+static bool hear(const struct switchboard *board, struct call *call)
+{
+    ssize_t got = recv(call->socket, (char *)&call->greeting + call->heard,
+                       sizeof call->greeting - call->heard, 0);
+    if (got < 0 && socket_is_busy())
+        return false;
+    if (got <= 0) {
+        call->error = got < 0 ? errno : ECONNRESET;
+        return true;
+    }
+    call->heard += got;
+    if (call->heard < sizeof call->greeting)
+        return false;
+    call->error = is_for_us(board, call) ? 0 : EPROTO;
+    return true;
+}
+
+static bool attend_outgoing(struct switchboard *board, struct call *call)
+{
+    if (call->error)
+        return true;
+    if (call->spoken)
+        return hear(board, call);
+    call->spoken = true;
+    if (!say(call->socket, &call->greeting) ||
+        socket_watch(board->epoll, EPOLL_CTL_MOD, call->socket, EPOLLIN, call) != STATUS_OK)
+        call->error = errno;
+    return call->error;
+}
+
+static bool attend_incoming(struct switchboard *board, struct call *call)
+{
+    if (!hear(board, call))
+        return false;
+    if (call->error) {
+        dismiss_stranger(board, call);
+        return false;
+    }
+    unlist(board, call);
+    call->peer = call->greeting.from;
+    return true;
+}
+
+/* Frees a descriptor, at the cost of the spare or else of the oldest unknown caller. */
+static void make_room(struct switchboard *board)
+{
+    if (board->spare >= 0) {
+        close(board->spare);
+        board->spare = -1;
+    } else if (!TAILQ_EMPTY(&board->unknown)) {
+        dismiss_stranger(board, TAILQ_FIRST(&board->unknown));
+    } else {
+        log_once(LOG_WARNING, "A call from another rank is waiting for a free descriptor. Raise "
+                              "`ulimit -n`.");
+    }
+}
+
+static int accept_call(const struct switchboard *board)
+{
+    return accept4(board->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+}
+
+static struct call *pick_up(struct switchboard *board)
+{
+    int socket = accept_call(board);
+    if (socket < 0 && (errno == EMFILE || errno == ENFILE)) {
+        make_room(board);
+        socket = accept_call(board);
+    }
+    struct call *call;
+    if (socket < 0 || call_open(board, socket, EPOLLIN, &call) != STATUS_OK)
+        return NULL;
+    if (board->unknown_count >= board->ranks + ROOM_FOR_STRANGERS)
+        dismiss_stranger(board, TAILQ_FIRST(&board->unknown));
+    call->began_ms = now_ms();
+    TAILQ_INSERT_TAIL(&board->unknown, call, among_unknown);
+    board->unknown_count++;
+    return call;
+}
+
+static void dismiss_silent(struct switchboard *board)
+{
+    struct call *oldest;
+    while ((oldest = TAILQ_FIRST(&board->unknown)) && now_ms() - oldest->began_ms > SILENCE_MS)
+        dismiss_stranger(board, oldest);
+}
+
+/* Events are fetched one at a time, since attending to one call can free another. */
+struct call *switchboard_next(struct switchboard *board)
+{
+    for (int i = 0; i < EVENTS_AT_ONCE; i++) {
+        struct epoll_event event;
+        if (epoll_wait(board->epoll, &event, 1, 0) != 1) {
+            dismiss_silent(board);
+            break;
+        }
+        struct call *call = event.data.ptr ? event.data.ptr : pick_up(board);
+        if (call && (call->outgoing ? attend_outgoing(board, call) : attend_incoming(board, call)))
+            return call;
+    }
+    return NULL;
+}

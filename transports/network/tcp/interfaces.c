@@ -1,0 +1,131 @@
+#include "transports/network/tcp/interfaces.h"
+
+#include <ifaddrs.h>
+#include <limits.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct interfaces {
+    uint32_t count;
+    struct {
+        char name[IF_NAMESIZE];
+        union address address;
+    } all[MAX_NICS];
+};
+
+static bool is_link_local(const union address *address)
+{
+    return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
+}
+
+/* A list such as "^eth0" also admits interfaces that lead to no other machine. */
+static bool may_join(const struct ifaddrs *interface, const char *wanted)
+{
+    return *wanted && interface_matches(wanted, interface->ifa_name) &&
+           interface->ifa_flags & IFF_RUNNING && !(interface->ifa_flags & IFF_LOOPBACK) &&
+           !interface_matches("docker,virbr", interface->ifa_name);
+}
+
+static bool is_usable(const struct ifaddrs *interface, const char *wanted,
+                      const union address *best)
+{
+    const union address *address = (const union address *)interface->ifa_addr;
+    if (!address || address->any.sa_family != best->any.sa_family ||
+        !(interface->ifa_flags & IFF_UP) || is_link_local(address) != is_link_local(best))
+        return false;
+    return memcmp(address, best, address_length(best)) == 0 || may_join(interface, wanted);
+}
+
+static uint32_t place_of(const struct interfaces *found, const char *name)
+{
+    uint32_t place = 0;
+    while (place < found->count && strcmp(found->all[place].name, name) != 0)
+        place++;
+    return place;
+}
+
+static enum status find(struct interfaces *found)
+{
+    union address best;
+    char wanted[SETTING_TEXT_BYTES];
+    TRY(address_choose(&best));
+    TRY(setting_read_text(SETTING_SOCKET_IFNAME, wanted));
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) != 0)
+        return fail(STATUS_SYSTEM, "The network interfaces could not be listed: %m.");
+
+    *found = (struct interfaces){0};
+    for (struct ifaddrs *each = interfaces; each && found->count < MAX_NICS; each = each->ifa_next)
+        if (is_usable(each, wanted, &best) && place_of(found, each->ifa_name) == found->count) {
+            snprintf(found->all[found->count].name, IF_NAMESIZE, "%s", each->ifa_name);
+            memcpy(&found->all[found->count++].address, each->ifa_addr, address_length(&best));
+        }
+    freeifaddrs(interfaces);
+    if (found->count == 0)
+        return fail(STATUS_SYSTEM, "The interface with the address %s has just gone down.",
+                    address_show(&best).text);
+    return STATUS_OK;
+}
+
+static uint32_t speed_of(const char *name)
+{
+    char path[PATH_MAX], text[32] = "";
+    snprintf(path, sizeof path, "/sys/class/net/%s/speed", name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    long megabits = fgets(text, sizeof text, file) ? strtol(text, NULL, 10) : 0;
+    fclose(file);
+    return megabits > 0 && megabits < INT_MAX ? megabits : 0;
+}
+
+static bool is_bus_id(const char *text)
+{
+    int length = 0;
+    return sscanf(text, "%*x:%*2x:%*2x.%*1x%n", &length) == 0 && length > 0 && !text[length] &&
+           length < BUS_ID_BYTES;
+}
+
+/* The last PCI address on the device's path, since virtio puts a device of its own below that. */
+static void find_bus_id(const char *name, char bus_id[BUS_ID_BYTES])
+{
+    char link[PATH_MAX], path[PATH_MAX], *rest = path;
+    snprintf(link, sizeof link, "/sys/class/net/%s/device", name);
+    if (!realpath(link, path))
+        return;
+    for (const char *part; (part = strsep(&rest, "/"));)
+        if (is_bus_id(part))
+            memcpy(bus_id, part, strlen(part) + 1);
+}
+
+struct nic interface_describe(const char *name)
+{
+    struct nic nic = {.megabits = speed_of(name)};
+    snprintf(nic.name, sizeof nic.name, "%s", name);
+    find_bus_id(name, nic.bus_id);
+    return nic;
+}
+
+enum status interfaces_list(struct nic nics[MAX_NICS], uint32_t *count)
+{
+    struct interfaces found;
+    TRY(find(&found));
+    for (uint32_t i = 0; i < found.count; i++)
+        nics[i] = interface_describe(found.all[i].name);
+    *count = found.count;
+    return STATUS_OK;
+}
+
+enum status interface_address(const char *name, union address *address)
+{
+    struct interfaces found;
+    TRY(find(&found));
+    uint32_t place = place_of(&found, name);
+    if (place == found.count)
+        return fail(STATUS_SYSTEM,
+                    "The interface %s is down, or NCCL_SOCKET_IFNAME does not admit it.", name);
+    *address = found.all[place].address;
+    return STATUS_OK;
+}
