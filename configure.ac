@@ -39,6 +39,8 @@ AM_CONDITIONAL([HAVE_VERBS], [test "$have_verbs" = yes])
 
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
   [AC_MSG_ERROR([hwloc 2.1 or later was not found. Install it (Debian and Ubuntu: libhwloc-dev).])])
+PKG_CHECK_MODULES([EXPAT], [expat >= 2.2], [],
+  [AC_MSG_ERROR([Expat was not found. Install it (Debian and Ubuntu: libexpat1-dev).])])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11], [],
   [AC_MSG_ERROR([Jansson was not found. Install it (Debian and Ubuntu: libjansson-dev).])])
 PKG_CHECK_MODULES([CRITERION], [criterion >= 2.3], [have_criterion=yes], [have_criterion=no])

@@ -48,6 +48,7 @@ provided() {
     libtool) have libtoolize ;;
     libhwloc-dev) pkg-config --exists hwloc ;;
     libibverbs-dev) gcc -E -include infiniband/verbs.h -x c /dev/null ;;
+    libexpat1-dev) pkg-config --exists expat ;;
     libjansson-dev) pkg-config --exists jansson ;;
     libcriterion-dev) pkg-config --exists criterion ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
@@ -82,7 +83,7 @@ install_packages() {
 
 install_build_packages() {
     install_packages gcc g++ libc6-dev make autoconf automake libtool pkg-config libhwloc-dev \
-        libjansson-dev python3
+        libexpat1-dev libjansson-dev python3
     install_packages libibverbs-dev
 }
 

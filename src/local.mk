@@ -60,6 +60,7 @@ endif
 libcore_la_SOURCES += src/base/nic.h src/topo/rails.h transports/network/network.h \
 	transports/network/transport.h
 
+include src/topo/local.mk
 include kernels/local.mk
 include transports/network/local.mk
 include transports/network/verbs/local.mk

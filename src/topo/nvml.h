@@ -1,10 +1,31 @@
-/* NVIDIA's management library, loaded when it is first needed. */
+/* NVIDIA's management library, loaded when it is first needed. A GPU's UUID has 16 bytes. */
 #ifndef TUTTI_TOPO_NVML_H
 #define TUTTI_TOPO_NVML_H
 
+#include "src/topo/pci.h"
+
+#include <stdbool.h>
 #include <stdint.h>
 
-/* The number that nvidia-smi gives the GPU with this 16-byte UUID, or -1 if NVML cannot tell. */
+/* GPUs of equal cliques reach each other over NVLink, whichever machines they are in. */
+struct clique {
+    uint8_t cluster[16];
+    uint32_t id;
+};
+
+/* The number that nvidia-smi gives the GPU, or -1 if NVML cannot tell. */
 int nvml_index_of(const uint8_t *uuid);
+
+/* False, with `clique` untouched, unless the GPU has joined a fabric that spans machines. */
+bool nvml_clique_of(const uint8_t *uuid, struct clique *clique);
+
+/* Whether any NVLink of the GPU is active. */
+bool nvml_has_nvlink(const uint8_t *uuid);
+
+/* Counts GPUs whatever CUDA_VISIBLE_DEVICES says. 0 without NVML. */
+unsigned nvml_gpu_count(void);
+
+/* NO_PCI_ADDRESS if NVML cannot tell. */
+pci_address nvml_address_of(unsigned index);
 
 #endif
