@@ -29,5 +29,6 @@ include tests/clients/local.mk
 include tests/perf/local.mk
 include tests/scripts/local.mk
 include tests/gpusim/local.mk
+include tests/topo/local.mk
 include tests/local.mk
 include tests/network/local.mk

@@ -13,25 +13,25 @@ static hwloc_const_cpuset_t processors_near(const struct machine *machine, const
     return node ? node->cpuset : NULL;
 }
 
-static bool spans_cores(hwloc_topology_t topology, hwloc_const_cpuset_t set)
+static bool is_one_core(hwloc_topology_t topology, hwloc_const_cpuset_t set)
 {
     hwloc_obj_t core =
         hwloc_get_next_obj_covering_cpuset_by_type(topology, set, HWLOC_OBJ_CORE, NULL);
-    return core ? !hwloc_bitmap_isincluded(set, core->cpuset) : hwloc_bitmap_weight(set) > 1;
+    return core ? hwloc_bitmap_isincluded(set, core->cpuset) : hwloc_bitmap_weight(set) == 1;
 }
 
 /* A binding to several cores is somebody's plan, and is only narrowed. A binding to one was meant
  * for the rank's own thread, with which this one would have to take turns. */
-static void move(hwloc_topology_t topology, hwloc_const_cpuset_t near, hwloc_cpuset_t room,
+static void move(hwloc_topology_t topology, hwloc_const_cpuset_t near, hwloc_cpuset_t bound,
                  hwloc_cpuset_t target)
 {
-    if (hwloc_get_cpubind(topology, room, HWLOC_CPUBIND_THREAD) != 0)
+    if (hwloc_get_cpubind(topology, bound, HWLOC_CPUBIND_THREAD) != 0)
         return;
-    if (!spans_cores(topology, room))
-        hwloc_bitmap_copy(room, hwloc_topology_get_allowed_cpuset(topology));
+    hwloc_const_cpuset_t room =
+        is_one_core(topology, bound) ? hwloc_topology_get_allowed_cpuset(topology) : bound;
     hwloc_bitmap_and(target, room, near);
-    hwloc_set_cpubind(topology, spans_cores(topology, target) ? target : room,
-                      HWLOC_CPUBIND_THREAD);
+    bool gains_nothing = hwloc_bitmap_iszero(target) || hwloc_bitmap_isequal(target, bound);
+    hwloc_set_cpubind(topology, gains_nothing ? room : target, HWLOC_CPUBIND_THREAD);
 }
 
 void rails_move_near(const struct nic *nic)
@@ -41,10 +41,10 @@ void rails_move_near(const struct nic *nic)
     if (!topology || !hwloc_topology_is_thissystem(topology) || machine_open(&machine) != STATUS_OK)
         return;
     hwloc_const_cpuset_t near = processors_near(&machine, nic);
-    hwloc_cpuset_t room = hwloc_bitmap_alloc(), target = hwloc_bitmap_alloc();
-    if (near && room && target)
-        move(topology, near, room, target);
+    hwloc_cpuset_t bound = hwloc_bitmap_alloc(), target = hwloc_bitmap_alloc();
+    if (near && bound && target)
+        move(topology, near, bound, target);
     hwloc_bitmap_free(target);
-    hwloc_bitmap_free(room);
+    hwloc_bitmap_free(bound);
     machine_close(&machine);
 }
