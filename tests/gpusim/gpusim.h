@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    GPUSIM_MAX_GPUS = 72,
+    GPUSIM_MAX_GPUS = 144,
     GPUSIM_MAX_PROCESSES = 256,
     GPUSIM_HOST = -1, /* stands for host memory where a GPU's index is expected */
 };
@@ -28,7 +28,7 @@ struct gpusim_options {
 
 const struct gpusim_options *gpusim_options(void);
 
-/* A GPU's index is its position in the machine, whatever CUDA_VISIBLE_DEVICES says. */
+/* A GPU's index is its position in the machine, host after host, whatever a process sees. */
 int gpusim_gpu_count(void);
 
 /* This process's index within the run, below GPUSIM_MAX_PROCESSES. Reused after it exits. */

@@ -15,6 +15,8 @@ tests_gpusim_libmachine_la_SOURCES = \
 	tests/gpusim/gpusim.h \
 	tests/gpusim/machine/fault.c \
 	tests/gpusim/machine/fault.h \
+	tests/gpusim/machine/host.c \
+	tests/gpusim/machine/host.h \
 	tests/gpusim/machine/model.c \
 	tests/gpusim/machine/model.h \
 	tests/gpusim/machine/physical.c \
@@ -25,6 +27,7 @@ tests_gpusim_libmachine_la_SOURCES = \
 	tests/gpusim/machine/world.h
 
 tests_gpusim_libcuda_la_SOURCES = \
+	tests/gpusim/nic.h \
 	tests/gpusim/driver/address.c \
 	tests/gpusim/driver/address.h \
 	tests/gpusim/driver/api.h \
@@ -54,6 +57,8 @@ tests_gpusim_libcuda_la_SOURCES = \
 	tests/gpusim/driver/module.c \
 	tests/gpusim/driver/module.h \
 	tests/gpusim/driver/multicast.c \
+	tests/gpusim/driver/nic.c \
+	tests/gpusim/driver/nic.h \
 	tests/gpusim/driver/object.c \
 	tests/gpusim/driver/object.h \
 	tests/gpusim/driver/operation.c \
@@ -63,6 +68,8 @@ tests_gpusim_libcuda_la_SOURCES = \
 	tests/gpusim/driver/residency.c \
 	tests/gpusim/driver/residency.h \
 	tests/gpusim/driver/runtime_hooks.h \
+	tests/gpusim/driver/share.c \
+	tests/gpusim/driver/sockets.c \
 	tests/gpusim/driver/stream.c \
 	tests/gpusim/driver/stream.h \
 	tests/gpusim/driver/user_object.c \
@@ -76,7 +83,7 @@ tests_gpusim_libcuda_la_SOURCES = \
 	tests/gpusim/driver/functions.def
 tests_gpusim_libcuda_la_LIBADD = tests/gpusim/libmachine.la tests/gpusim/engine/libengine.la
 tests_gpusim_libcuda_la_LDFLAGS = $(gpusim_shared) -version-number 1 \
-	-export-symbols-regex '^(cu[A-Z]|gpusim_runtime_)'
+	-export-symbols-regex '^(cu[A-Z]|gpusim_(runtime|nic)_|(bind|connect|gethostname|(send|recv)(to|from|msg)?)$$)'
 
 # Programs ask for the runtime's symbols under a version that is named after its SONAME.
 tests_gpusim_libcudart_la_SOURCES = \

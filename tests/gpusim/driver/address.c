@@ -2,6 +2,7 @@
 
 #include "tests/gpusim/driver/context.h"
 #include "tests/gpusim/machine/physical.h"
+#include "tests/gpusim/machine/process.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -20,6 +21,7 @@ struct grave {
 /* Kernels look addresses up without the driver's lock, so changes take this one as well. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *mappings;
+static _Atomic uint64_t latest_age;
 static struct list reservations;
 static struct grave graves[GRAVE_COUNT];
 static size_t next_grave;
@@ -34,11 +36,6 @@ static void end_change(void)
 {
     world()->mapping_epoch++;
     pthread_mutex_unlock(&lock);
-}
-
-static uint64_t whole_pages(uint64_t size)
-{
-    return (size + PHYSICAL_PAGE - 1) & -PHYSICAL_PAGE;
 }
 
 static void *map_nothing(uint64_t base, uint64_t size)
@@ -110,6 +107,7 @@ struct mapping *mapping_create(enum mapping_kind kind, struct context *context, 
     mapping->base = base ? base : take_addresses(size, PHYSICAL_PAGE);
     mapping->size = size;
     mapping->slot = slot;
+    mapping->age = ++latest_age;
     bool is_host = kind == MAPPING_PINNED || kind == MAPPING_REGISTERED;
     for (int gpu = 0; gpu < gpusim_gpu_count(); gpu++)
         if (is_host || (context && context->gpu == gpu))
@@ -157,6 +155,19 @@ struct mapping *mapping_at(uint64_t address)
     return mapping_overlapping(address, 1);
 }
 
+uint64_t mapping_age(void)
+{
+    return latest_age;
+}
+
+bool mapping_allows_rdma(const struct mapping *mapping)
+{
+    const struct allocation *memory = physical(mapping->slot);
+    bool capable =
+        mapping->kind == MAPPING_DEVICE || (memory->rdma_capable && memory->gpu != GPUSIM_HOST);
+    return capable && world()->model.gpudirect && memory->host == process_host();
+}
+
 static void dispose_reservation(void *object)
 {
     struct reservation *reservation = object;
@@ -201,6 +212,14 @@ bool address_is_known(uint64_t address)
 {
     return mapping_at(address) || reservation_at(address) || mapping_beside(address) ||
            grave_at(address);
+}
+
+bool address_was_given(uint64_t address)
+{
+    pthread_mutex_lock(&lock);
+    bool known = address_is_known(address);
+    pthread_mutex_unlock(&lock);
+    return known;
 }
 
 bool address_set_peer(int gpu, int owner, bool enabled)
@@ -275,6 +294,17 @@ static const char *resolve_multicast(const struct mapping *mapping, uint64_t add
     return NULL;
 }
 
+static void resolve_unicast(const struct mapping *mapping, struct gpusim_region *region)
+{
+    region->base = mapping->base;
+    region->size = mapping->size;
+    region->copy_count = 1;
+    region->copies[0] = physical_backing(mapping->slot, mapping->base % PHYSICAL_PAGE);
+    /* Registered memory stays where it is; its slot only provides a shadow. */
+    if (mapping->kind == MAPPING_REGISTERED)
+        region->copies[0].data = (uint8_t *)mapping->base;
+}
+
 static const char *resolve(int gpu, uint64_t address, struct gpusim_region *region)
 {
     const struct mapping *mapping = mapping_at(address);
@@ -292,13 +322,7 @@ static const char *resolve(int gpu, uint64_t address, struct gpusim_region *regi
     region->multicast = memory->multicast;
     if (memory->multicast)
         return resolve_multicast(mapping, address, region);
-    region->base = mapping->base;
-    region->size = mapping->size;
-    region->copy_count = 1;
-    region->copies[0] = physical_backing(mapping->slot, mapping->base % PHYSICAL_PAGE);
-    /* Registered memory stays where it is; its slot only provides a shadow. */
-    if (mapping->kind == MAPPING_REGISTERED)
-        region->copies[0].data = (uint8_t *)mapping->base;
+    resolve_unicast(mapping, region);
     return NULL;
 }
 
@@ -306,6 +330,28 @@ const char *gpusim_resolve(int gpu, uint64_t address, struct gpusim_region *regi
 {
     pthread_mutex_lock(&lock);
     const char *outcome = resolve(gpu, address, region);
+    pthread_mutex_unlock(&lock);
+    return outcome;
+}
+
+static const char *resolve_for_nic(uint64_t address, uint64_t age, struct gpusim_region *region)
+{
+    const struct mapping *mapping = mapping_at(address);
+    if (!mapping)
+        return explain_unmapped(address);
+    if (mapping->age > age)
+        return "has been mapped anew since it was registered";
+    if (!mapping->host_access && mapping->kind != MAPPING_REGISTERED &&
+        !mapping_allows_rdma(mapping))
+        return problem("is in memory from %s without GPUDirect RDMA", mapping->origin);
+    resolve_unicast(mapping, region);
+    return NULL;
+}
+
+const char *address_resolve_for_nic(uint64_t address, uint64_t age, struct gpusim_region *region)
+{
+    pthread_mutex_lock(&lock);
+    const char *outcome = resolve_for_nic(address, age, region);
     pthread_mutex_unlock(&lock);
     return outcome;
 }

@@ -22,6 +22,7 @@ struct mapping {
     uint64_t base;
     uint64_t size;
     int slot;
+    uint64_t age;                    /* higher for later mappings */
     uint8_t access[GPUSIM_MAX_GPUS]; /* CUmemAccess_flags */
     uint8_t host_access;
     int opens;            /* of an IPC mapping */
@@ -43,6 +44,9 @@ void mapping_grant(struct mapping *mapping, int gpu, CUmemAccess_flags access);
 struct mapping *mapping_overlapping(uint64_t address, uint64_t size); /* or NULL */
 struct mapping *mapping_at(uint64_t address);
 
+/* Whether it shows GPU memory that a NIC of this host can reach. */
+bool mapping_allows_rdma(const struct mapping *mapping);
+
 /* Finds a mapping by the address that its call returned, or refuses. */
 CUresult mapping_find(uint64_t base, enum mapping_kind kind, struct mapping **mapping);
 
@@ -62,5 +66,10 @@ bool address_is_known(uint64_t address);
 bool address_set_peer(int gpu, int owner, bool enabled);
 bool address_has_peer(int gpu, int owner);
 void address_forget_peers(int gpu);
+
+/* These three need no lock. The last is like gpusim_resolve(), for mappings up to that age. */
+uint64_t mapping_age(void);
+bool address_was_given(uint64_t address); /* like address_is_known() */
+const char *address_resolve_for_nic(uint64_t address, uint64_t age, struct gpusim_region *region);
 
 #endif

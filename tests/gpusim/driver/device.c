@@ -1,6 +1,7 @@
 #include "tests/gpusim/driver/device.h"
 
 #include "tests/gpusim/driver/wait.h"
+#include "tests/gpusim/machine/process.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -29,13 +30,14 @@ CUresult device_find(CUdevice device, int *gpu)
 /* Takes an index, or enough of a UUID to name one GPU. Returns -1 otherwise. */
 static int named_gpu(const char *word, size_t length)
 {
+    int count = world()->model.gpus, first = process_host() * count;
     if (isdigit((unsigned char)*word)) {
         char *end;
         long index = strtol(word, &end, 10);
-        return end == word + length && index < gpusim_gpu_count() ? (int)index : -1;
+        return end == word + length && index < count ? first + (int)index : -1;
     }
     int match = -1, matches = 0;
-    for (int gpu = 0; gpu < gpusim_gpu_count(); gpu++) {
+    for (int gpu = first; gpu < first + count; gpu++) {
         char uuid[MODEL_UUID_TEXT];
         model_uuid_text(gpu, uuid);
         if (strncmp(uuid, word, length) == 0) {
@@ -50,8 +52,8 @@ static int named_gpu(const char *word, size_t length)
 static CUresult choose_visible(const char *list)
 {
     visible_count = 0;
-    for (int gpu = 0; !list && gpu < gpusim_gpu_count(); gpu++)
-        visible[visible_count++] = gpu;
+    for (int i = 0; !list && i < world()->model.gpus; i++)
+        visible[visible_count++] = process_host() * world()->model.gpus + i;
     for (const char *word = list; word && *word; word += *word == ',') {
         size_t length = strcspn(word, ",");
         int gpu = named_gpu(word, length);
@@ -144,7 +146,7 @@ CUresult cuDeviceGetPCIBusId(char *bus_id, int size, CUdevice device)
     int gpu;
     TRY(device_find(device, &gpu));
     char text[MODEL_BUS_ID_TEXT];
-    model_bus_id(gpu, text);
+    model_bus_id(&world()->model, gpu, text);
     snprintf(bus_id, size, "%s", text);
     return CUDA_SUCCESS;
 }
@@ -153,7 +155,7 @@ CUresult cuDeviceGetByPCIBusId(CUdevice *device, const char *bus_id)
 {
     ENTER();
     REQUIRE(device && bus_id);
-    CUdevice found = device_of(model_gpu_at(&world()->model, bus_id));
+    CUdevice found = device_of(model_gpu_at(&world()->model, process_host(), bus_id));
     if (found == CU_DEVICE_INVALID)
         return CUDA_ERROR_INVALID_DEVICE;
     *device = found;
@@ -221,8 +223,14 @@ static int attribute_value(CUdevice_attribute attribute, int gpu)
     IS(MEMORY_CLOCK_RATE): return 2619000;
     IS(GLOBAL_MEMORY_BUS_WIDTH): return 5120;
     IS(ASYNC_ENGINE_COUNT): return 3;
-    IS(PCI_BUS_ID): return model_pci_bus(gpu);
+    IS(PCI_BUS_ID): return model_pci_bus(model, gpu);
     IS(MULTICAST_SUPPORTED): return model->multicast_groups > 0;
+    IS(HANDLE_TYPE_FABRIC_SUPPORTED): return model->cliques > 0;
+    IS(GPU_DIRECT_RDMA_SUPPORTED): IS(GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED):
+        return model->gpudirect;
+    IS(GPU_DIRECT_RDMA_WRITES_ORDERING): return model->write_ordering;
+    IS(DMA_BUF_SUPPORTED): return model->dmabuf;
+    IS(HOST_NATIVE_ATOMIC_SUPPORTED): return model->c2c;
     IS(CLUSTER_LAUNCH): return model->capability >= 90;
     IS(MEM_SYNC_DOMAIN_COUNT): return model->capability >= 90 ? 4 : 1;
 
@@ -238,12 +246,9 @@ static int attribute_value(CUdevice_attribute attribute, int gpu)
     IS(KERNEL_EXEC_TIMEOUT): IS(TCC_DRIVER): IS(MULTI_GPU_BOARD): IS(MPS_ENABLED):
     IS(MANAGED_MEMORY): IS(CONCURRENT_MANAGED_ACCESS): IS(DIRECT_MANAGED_MEM_ACCESS_FROM_HOST):
     IS(PAGEABLE_MEMORY_ACCESS): IS(PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES):
-    IS(HOST_NATIVE_ATOMIC_SUPPORTED): IS(HANDLE_TYPE_FABRIC_SUPPORTED): IS(DMA_BUF_SUPPORTED):
-    IS(GPU_DIRECT_RDMA_SUPPORTED): IS(GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED):
-    IS(GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS): IS(GPU_DIRECT_RDMA_WRITES_ORDERING):
     IS(CAN_FLUSH_REMOTE_WRITES): IS(IPC_EVENT_SUPPORTED): IS(GENERIC_COMPRESSION_SUPPORTED):
     IS(MEMPOOL_SUPPORTED_HANDLE_TYPES): IS(READ_ONLY_HOST_REGISTER_SUPPORTED):
-    IS(HOST_NUMA_MULTINODE_IPC_SUPPORTED):
+    IS(HOST_NUMA_MULTINODE_IPC_SUPPORTED): IS(GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS):
         return 0;
     default: return -1;
     }

@@ -3,6 +3,7 @@
 #include "tests/gpusim/driver/capture.h"
 #include "tests/gpusim/driver/wait.h"
 #include "tests/gpusim/machine/physical.h"
+#include "tests/gpusim/machine/process.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@ struct token {
     uint64_t serial;
     int slot;
     pid_t exporter;
+    int host;
 };
 
 CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
@@ -22,7 +24,7 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
     /* A library cannot know how its caller's memory was made, except by trying. */
     if (!mapping || mapping->kind != MAPPING_DEVICE)
         return CUDA_ERROR_INVALID_VALUE;
-    struct token token = {physical(mapping->slot)->serial, mapping->slot, getpid()};
+    struct token token = {physical(mapping->slot)->serial, mapping->slot, getpid(), process_host()};
     *handle = (CUipcMemHandle){0};
     memcpy(handle, &token, sizeof token);
     return CUDA_SUCCESS;
@@ -50,7 +52,7 @@ CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsi
     if (token.exporter == getpid())
         return REFUSE(CUDA_ERROR_INVALID_CONTEXT, "a process cannot open its own handle");
     /* The exporter may have died, which is not the importer's fault. */
-    if (!physical_hold_if_alive(token.slot, token.serial))
+    if (token.host != process_host() || !physical_hold_if_alive(token.slot, token.serial))
         return CUDA_ERROR_INVALID_HANDLE;
 
     const struct allocation *memory = physical(token.slot);

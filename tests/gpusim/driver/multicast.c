@@ -3,6 +3,7 @@
 #include "tests/gpusim/driver/vmm.h"
 #include "tests/gpusim/driver/wait.h"
 #include "tests/gpusim/machine/physical.h"
+#include "tests/gpusim/machine/process.h"
 
 static CUresult check_properties(const CUmulticastObjectProp *properties)
 {
@@ -35,7 +36,8 @@ CUresult cuMulticastCreate(CUmemGenericAllocationHandle *handle,
 {
     ENTER();
     TRY(check_properties(properties));
-    REQUIRE(properties->numDevices >= 1 && properties->numDevices <= (unsigned)gpusim_gpu_count());
+    unsigned gpus_in_domain = model_domain_gpus(&world()->model, process_host());
+    REQUIRE(properties->numDevices >= 1 && properties->numDevices <= gpus_in_domain);
     struct allocation wanted = {
         .size = properties->size,
         .gpu = GPUSIM_HOST,

@@ -47,8 +47,9 @@ static struct answer answer(const struct mapping *mapping, const struct allocati
     case CU_POINTER_ATTRIBUTE_MAPPED: return narrow(1);
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES: return narrow((int)memory->handle_types);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE: return narrow(0);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return narrow(0);
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+        return narrow(mapping_allows_rdma(mapping));
     default: call_stop("pointer attribute %d is not simulated", attribute);
     }
 }
@@ -97,14 +98,4 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr ad
     if (size)
         *size = mapping->size;
     return CUDA_SUCCESS;
-}
-
-/* No simulated GPU has dma-buf, as its attribute says. */
-CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t size,
-                                       CUmemRangeHandleType type, unsigned long long flags)
-{
-    ENTER();
-    (void)flags;
-    REQUIRE(handle && address && size > 0 && type == CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD);
-    return CUDA_ERROR_NOT_SUPPORTED;
 }

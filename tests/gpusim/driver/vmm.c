@@ -27,7 +27,7 @@ static CUmemGenericAllocationHandle add_reference(struct handle *handle)
     return (CUmemGenericAllocationHandle)handle->object.handle;
 }
 
-static CUmemGenericAllocationHandle make_handle(int slot)
+CUmemGenericAllocationHandle vmm_adopt(int slot)
 {
     struct handle *handle = object_create_part(&handle_type, NULL);
     handle->slot = slot;
@@ -65,13 +65,15 @@ CUresult vmm_create(const struct allocation *wanted, CUmemGenericAllocationHandl
     if (wanted->size == 0 || wanted->size % PHYSICAL_GRANULARITY != 0)
         return REFUSE(CUDA_ERROR_INVALID_VALUE,
                       "%" PRIu64 " bytes is no multiple of the granularity", wanted->size);
-    if (wanted->handle_types & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
+    unsigned supported = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR |
+                         (world()->model.cliques ? CU_MEM_HANDLE_TYPE_FABRIC : 0);
+    if (wanted->handle_types & ~supported)
         return CUDA_ERROR_NOT_SUPPORTED;
     TRY(capture_check_thread());
     int slot = physical_create(wanted);
     if (slot < 0)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    *handle = make_handle(slot);
+    *handle = vmm_adopt(slot);
     return CUDA_SUCCESS;
 }
 
@@ -105,9 +107,10 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
         .size = size,
         .handle_types = properties->requestedHandleTypes,
         .host_location = properties->location.type,
+        .rdma_capable = properties->allocFlags.gpuDirectRDMACapable,
     };
     TRY(find_location(properties->location, &wanted.gpu));
-    if (properties->allocFlags.gpuDirectRDMACapable)
+    if (wanted.rdma_capable && !world()->model.gpudirect)
         return CUDA_ERROR_NOT_SUPPORTED;
     return vmm_create(&wanted, handle);
 }
@@ -148,38 +151,8 @@ CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
         .requestedHandleTypes = memory->handle_types,
         .location.type = on_host ? memory->host_location : CU_MEM_LOCATION_TYPE_DEVICE,
         .location.id = on_host ? 0 : device_of(memory->gpu),
+        .allocFlags.gpuDirectRDMACapable = memory->rdma_capable,
     };
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemExportToShareableHandle(void *shareable, CUmemGenericAllocationHandle handle,
-                                      CUmemAllocationHandleType type, unsigned long long flags)
-{
-    ENTER();
-    REQUIRE(shareable && flags == 0);
-    int slot;
-    TRY(vmm_find(handle, &slot));
-    /* A library cannot know how its caller's memory was made, except by trying. */
-    if (type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR || !(physical(slot)->handle_types & type))
-        return CUDA_ERROR_INVALID_VALUE;
-    int fd = physical_export(slot);
-    if (fd < 0)
-        return CUDA_ERROR_OPERATING_SYSTEM;
-    *(int *)shareable = fd;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *shareable,
-                                        CUmemAllocationHandleType type)
-{
-    ENTER();
-    REQUIRE(handle);
-    if (type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    int fd = (int)(intptr_t)shareable, slot = physical_import(fd);
-    if (slot < 0)
-        return REFUSE(CUDA_ERROR_INVALID_VALUE, "descriptor %d is no exported memory handle", fd);
-    *handle = make_handle(slot);
     return CUDA_SUCCESS;
 }
 

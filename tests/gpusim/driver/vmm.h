@@ -6,6 +6,7 @@
 
 /* Makes what `wanted` describes, and a handle to it. */
 CUresult vmm_create(const struct allocation *wanted, CUmemGenericAllocationHandle *handle);
+CUmemGenericAllocationHandle vmm_adopt(int slot); /* takes over a hold on it */
 CUresult vmm_find(CUmemGenericAllocationHandle handle, int *slot);
 
 #endif

@@ -77,7 +77,7 @@ void engine_host_observed(const struct engine_clock *clock);
 void engine_host_enqueues(struct engine_clock *clock);
 
 /* A task is an operation other than a kernel that touches memory: a copy, a memset, a stream's
- * write or wait of a value, or a stand-in for a host thread or a NIC. It begins after `clock`, and
+ * write or wait of a value, or a stand-in for a host thread. It begins after `clock`, and
  * ending adds it to `clock`. Addresses are as `gpu` sees them; those it cannot see are ignored. */
 struct engine_task;
 struct engine_task *engine_task_begin(const char *name, int gpu, const struct engine_clock *clock);
@@ -91,5 +91,11 @@ void engine_task_writes(struct engine_task *task, uint64_t address, size_t size)
  * `value`, and the second just after loading it. */
 void engine_task_releases(struct engine_task *task, uint64_t address, size_t size, uint64_t value);
 void engine_task_acquires(struct engine_task *task, uint64_t address, size_t size, uint64_t value);
+
+/* Checks and notes a NIC's access within one region. It begins after all that the host knows, which
+ * includes whatever was released at system scope into host memory, and the host knows it then. */
+struct gpusim_region;
+void engine_nic_accesses(const struct gpusim_region *region, uint64_t address, size_t size,
+                         bool writes);
 
 #endif

@@ -114,17 +114,29 @@ void knowledge_mark_aliased(struct knowledge **knowledge)
     *knowledge = marked;
 }
 
-lanes_t facts_cover(struct facts facts, struct event event, bool needs_alias_fence)
+static size_t first_from(struct facts facts, const struct fact *wanted)
 {
-    struct fact wanted = {.task = event.task, .block = event.block};
     size_t low = 0;
     for (size_t high = facts.count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (key_of(&facts.items[middle]) < key_of(&wanted))
+        if (key_of(&facts.items[middle]) < key_of(wanted))
             low = middle + 1;
         else
             high = middle;
     }
+    return low;
+}
+
+bool facts_reach(struct facts facts, uint32_t task)
+{
+    size_t first = first_from(facts, &(struct fact){.task = task});
+    return first < facts.count && QUEUE_OF(facts.items[first].task) == QUEUE_OF(task);
+}
+
+lanes_t facts_cover(struct facts facts, struct event event, bool needs_alias_fence)
+{
+    struct fact wanted = {.task = event.task, .block = event.block};
+    size_t low = first_from(facts, &wanted);
     if (low < facts.count && supersedes(&facts.items[low], &wanted))
         return ALL_LANES; /* the end of a task also orders aliases */
     lanes_t lanes = 0;

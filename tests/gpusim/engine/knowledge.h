@@ -65,6 +65,9 @@ void knowledge_learn_one(struct knowledge **knowledge, struct fact fact);
 void knowledge_merge(struct knowledge **knowledge, struct knowledge *other);
 void knowledge_mark_aliased(struct knowledge **knowledge);
 
+/* Whether the facts name this task, or a later one of its queue. */
+bool facts_reach(struct facts facts, uint32_t task);
+
 /* The lanes of the event's warp for which the facts cover it. */
 lanes_t facts_cover(struct facts facts, struct event event, bool needs_alias_fence);
 

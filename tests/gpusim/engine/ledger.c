@@ -23,13 +23,15 @@ struct queue {
 };
 
 struct ledger {
-    _Atomic uint32_t locks[LOCKS + 2];
+    _Atomic uint32_t locks[LOCKS + 3];
     _Atomic uint32_t queue_count;
     _Atomic uint32_t traffic_count;
     _Alignas(64) _Atomic uint32_t fact_count;
     _Alignas(64) _Atomic uint32_t signal_count;
     _Alignas(64) struct queue queues[QUEUES];
     struct pairing pairings[GPUSIM_MAX_GPUS][GPUSIM_MAX_GPUS];
+    struct event nic;
+    uint32_t host_published; /* or 0 */
     size_t host_count;
     struct fact host[MAX_FACTS];
     uint32_t text_count;
@@ -42,7 +44,7 @@ struct ledger {
     struct traffic traffic[TRAFFIC];
 };
 
-enum { HOST_LOCK = LOCKS, TEXT_LOCK };
+enum { HOST_LOCK = LOCKS, TEXT_LOCK, NIC_LOCK };
 
 _Static_assert(sizeof(struct ledger) <= GPUSIM_ENGINE_STATE_BYTES, "the ledger must fit");
 
@@ -133,18 +135,21 @@ static bool is_fresh(uint32_t published)
     return published && ledger()->fact_count - published < FACTS - FACTS / 8;
 }
 
-uint32_t ledger_publish(struct knowledge *knowledge)
+static uint32_t publish(struct facts facts, uint32_t *published)
 {
     struct ledger *l = ledger();
-    if (!knowledge)
-        return 0;
-    while (!is_fresh(knowledge->published)) {
-        uint32_t at = atomic_fetch_add(&l->fact_count, smaller(knowledge->count, MAX_FACTS) + 1);
+    while (!is_fresh(*published)) {
+        uint32_t at = atomic_fetch_add(&l->fact_count, smaller(facts.count, MAX_FACTS) + 1);
         struct fact *header = &l->facts[at % FACTS];
-        header->time = copy_facts(header + 1, facts_of(knowledge));
-        knowledge->published = at;
+        header->time = copy_facts(header + 1, facts);
+        *published = at;
     }
-    return knowledge->published;
+    return *published;
+}
+
+uint32_t ledger_publish(struct knowledge *knowledge)
+{
+    return knowledge ? publish(facts_of(knowledge), &knowledge->published) : 0;
 }
 
 bool ledger_fetch(uint32_t published, struct facts *facts)
@@ -292,8 +297,32 @@ void ledger_tell_host(struct facts facts)
     knowledge_learn(&joined, (struct facts){l->host, l->host_count});
     knowledge_learn(&joined, facts);
     l->host_count = copy_facts(l->host, facts_of(joined));
+    l->host_published = 0;
     unlock(HOST_LOCK);
     knowledge_drop(joined);
+}
+
+uint32_t ledger_publish_host(void)
+{
+    struct ledger *l = ledger();
+    lock(HOST_LOCK);
+    uint32_t published = publish((struct facts){l->host, l->host_count}, &l->host_published);
+    unlock(HOST_LOCK);
+    return published;
+}
+
+struct event ledger_nic_event(void)
+{
+    struct ledger *l = ledger();
+    struct knowledge *start = NULL;
+    lock(NIC_LOCK);
+    if (!l->nic.task)
+        l->nic.task = ledger_begin_task("a NIC", GPUSIM_HOST, &start)->task;
+    l->nic.time++;
+    struct event event = l->nic;
+    unlock(NIC_LOCK);
+    knowledge_drop(start);
+    return event;
 }
 
 struct traffic *ledger_new_traffic(int gpu)

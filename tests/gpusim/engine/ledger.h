@@ -94,9 +94,13 @@ int ledger_gpu_of(uint32_t task);
 /* Adds what a task knew when it began. */
 void ledger_learn_start(struct knowledge **knowledge, uint32_t task);
 
-/* What host threads have seen finish. */
+/* What host threads have seen finish, or have been told by a release. */
 void ledger_tell_host(struct facts facts);
 void ledger_learn_from_host(struct knowledge **knowledge);
+uint32_t ledger_publish_host(void);
+
+/* All NICs are one task that never ends, with a later time for each access. */
+struct event ledger_nic_event(void);
 
 struct traffic *ledger_new_traffic(int gpu);
 struct traffic *ledger_traffic(uint32_t index);

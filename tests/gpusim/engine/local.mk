@@ -12,6 +12,8 @@ tests_gpusim_engine_libengine_la_SOURCES = \
 	tests/gpusim/engine/decode.c \
 	tests/gpusim/engine/decode.h \
 	tests/gpusim/engine/engine.h \
+	tests/gpusim/engine/host.c \
+	tests/gpusim/engine/host.h \
 	tests/gpusim/engine/hostile.c \
 	tests/gpusim/engine/hostile.h \
 	tests/gpusim/engine/knowledge.c \

@@ -6,6 +6,7 @@
  */
 #include <stdlib.h>
 
+#include "tests/gpusim/engine/host.h"
 #include "tests/gpusim/engine/hostile.h"
 #include "tests/gpusim/engine/tracking.h"
 
@@ -119,6 +120,19 @@ static void observe(const struct access *a, lanes_t lanes, const struct signal *
     lanes_acquire(warp, lanes, &hearsay);
 }
 
+/* For a lane that has read `bytes`, which host code may have stored. */
+static void observe_host(const struct access *a, unsigned lane, uint32_t latest, const void *bytes,
+                         unsigned size)
+{
+    if (a->in->memory.scope != SCOPE_SYSTEM || !host_wrote(a->backing, latest, bytes, size))
+        return;
+    struct hearsay hearsay = host_hearsay();
+    if (a->in->memory.acquires)
+        lanes_acquire(a->warp, LANE(lane), &hearsay);
+    else
+        add_pending(a->warp->order, LANE(lane), &hearsay);
+}
+
 /* Whether a lane may no longer read anything older than this signal. */
 static bool is_binding(const struct access *a, unsigned lane, const struct signal *signal)
 {
@@ -164,6 +178,8 @@ static void load_words(const struct access *a, uint8_t *bytes, struct poll *poll
             value = signal->value;
             memcpy(bytes + lane * a->size, &value, a->size);
         }
+        if (!(repeating & LANE(lane)) || poll->values[lane] != value)
+            observe_host(a, lane, *words_of(a, lane, 0), &value, a->size);
         poll->values[lane] = value;
         if (signal != last) {
             observe(a, readers, last);
@@ -175,13 +191,14 @@ static void load_words(const struct access *a, uint8_t *bytes, struct poll *poll
     observe(a, readers, last);
 }
 
-static void load_vectors(const struct access *a)
+static void load_vectors(const struct access *a, const uint8_t *bytes)
 {
     uint32_t last = 0;
     lanes_t readers = 0;
     unsigned step = larger(type_bytes(a->in->type), WORD_BYTES);
     FOR_LANES (lane, a->lanes) {
         const _Atomic uint32_t *words = words_of(a, lane, 0);
+        observe_host(a, lane, words[0], bytes + lane * a->size, a->size);
         for (unsigned at = 0; at < a->size; at += step) {
             uint32_t index = words[at / WORD_BYTES];
             if (index != last) {
@@ -203,7 +220,7 @@ void order_load(const struct access *a, uint8_t *bytes)
     if (poll && is_scalar_word(a))
         load_words(a, bytes, poll, repeating);
     else if (poll)
-        load_vectors(a);
+        load_vectors(a, bytes);
     if (is_tracked(a))
         check_races(a, a->in->memory.noncoherent ? TOUCH_CACHED_READ : TOUCH_READ);
 }
@@ -260,6 +277,7 @@ static void store_words(const struct access *a, const uint8_t *bytes)
         signal.size = a->size;
         signal.value = value_in(bytes + lane * a->size, a->size);
         inherit_release(&signal, ledger_signal(*words_of(a, lane, 0)));
+        host_hears(a->backing, &signal);
         signal_replace(words_of(a, lane, 0), &signal, value_in(access_host(a, lane), a->size));
     }
 }
@@ -268,6 +286,7 @@ static void store_vectors(const struct access *a)
 {
     for (lanes_t lanes = a->lanes; lanes;) {
         struct signal signal = new_signal(a, lanes);
+        host_hears(a->backing, &signal);
         uint32_t index = ledger_add_signal(&signal);
         FOR_LANES (lane, signal.lanes) {
             _Atomic uint32_t *words = words_of(a, lane, 0);
@@ -347,12 +366,15 @@ void order_update(const struct access *a, unsigned lane, unsigned offset, uint64
     _Atomic uint32_t *words = words_of(a, lane, offset);
     unsigned size = type_bytes(a->in->type);
     struct signal *previous = signal_holding(*words, size, old);
+    if (a->in->outputs)
+        observe_host(a, lane, *words, &old, size);
     if (old != value || (a->in->memory.releases && a->in->operation != OP_CAS)) {
         struct signal signal = new_signal(a, LANE(lane));
         signal.size = size;
         signal.value = value;
         signal.is_update = true;
         extend_release(a, &signal, previous);
+        host_hears(a->backing, &signal);
         signal_replace(words, &signal, old);
     }
     if (previous && a->in->outputs) { /* red reads nothing, as far as order goes */

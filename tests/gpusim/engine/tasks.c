@@ -1,6 +1,7 @@
 /* Clocks, and operations other than kernels. A task is checked as one thread outside every GPU. */
 #include <stdlib.h>
 
+#include "tests/gpusim/engine/host.h"
 #include "tests/gpusim/engine/races.h"
 
 struct engine_task {
@@ -139,6 +140,7 @@ void engine_task_releases(struct engine_task *task, uint64_t address, size_t siz
                             .released = {released, released, released},
                             .value = value,
                             .scope = SCOPE_SYSTEM};
+    host_hears(&region.copies[0], &signal);
     signal_replace(word, &signal, old);
 }
 
@@ -147,8 +149,10 @@ void engine_task_acquires(struct engine_task *task, uint64_t address, size_t siz
     struct gpusim_region region;
     if (!find(task, address, &region))
         return;
-    struct signal *signal =
-        signal_holding(*signal_word(&region.copies[0], region.base, address), size, value);
+    uint32_t latest = *signal_word(&region.copies[0], region.base, address);
+    if (host_wrote(&region.copies[0], latest, &value, size))
+        ledger_learn_from_host(&task->learned);
+    struct signal *signal = signal_holding(latest, size, value);
     if (signal && signal->scope == SCOPE_SYSTEM) {
         struct hearsay hearsay = hearsay_of(signal, SCOPE_SYSTEM);
         hearsay_learn(&task->learned, &hearsay);

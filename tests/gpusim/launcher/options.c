@@ -13,6 +13,13 @@
 
 enum option_id {
     MACHINE,
+    HOSTS,
+    GPUS_PER_HOST,
+    CLIQUES,
+    NO_IMEX,
+    NO_GPUDIRECT,
+    NO_DMABUF,
+    WRITE_ORDERING,
     NO_MULTICAST,
     CAPABILITY,
     MULTIPROCESSORS,
@@ -38,6 +45,13 @@ static const struct {
     const char *name, *value, *help;
 } table[OPTION_COUNT] = {
     [MACHINE] = {"machine", "M", "the machine to simulate, from the list below"},
+    [HOSTS] = {"hosts", "N", "simulate N hosts; GPUSIM_HOST puts a process on one"},
+    [GPUS_PER_HOST] = {"gpus-per-host", "N", "give each host N GPUs"},
+    [CLIQUES] = {"cliques", "N", "split the NVLink between hosts into N cliques"},
+    [NO_IMEX] = {"no-imex", NULL, "let no fabric handle be imported"},
+    [NO_GPUDIRECT] = {"no-gpudirect", NULL, "let no NIC reach GPU memory"},
+    [NO_DMABUF] = {"no-dmabuf", NULL, "let NICs register GPU memory by address only"},
+    [WRITE_ORDERING] = {"write-ordering", "WHO", "who sees a NIC's writes: none, owner or all"},
     [NO_MULTICAST] = {"no-multicast", NULL, "take multicast away"},
     [CAPABILITY] = {"compute-capability", "8.0", "report older GPUs, which have no multicast"},
     [MULTIPROCESSORS] = {"multiprocessors", "N", "give each GPU N multiprocessors"},
@@ -125,23 +139,64 @@ static void add_fault(struct options *options, const char *rule)
     free(earlier);
 }
 
+static enum write_ordering parse_ordering(const char *text)
+{
+    if (strcmp(text, "none") == 0)
+        return ORDERING_NONE;
+    if (strcmp(text, "owner") == 0)
+        return ORDERING_OWNER;
+    if (strcmp(text, "all") == 0)
+        return ORDERING_ALL;
+    usage_error("--write-ordering takes 'none', 'owner' or 'all', not '%s'", text);
+}
+
+static void choose_hosts(const char *const given[OPTION_COUNT], struct model *model)
+{
+    enum { MOST_PER_HOST = 8 };
+    int largest_clique = model->hosts * model->gpus;
+    if (given[GPUS_PER_HOST])
+        model->gpus = (int)parse_integer(GPUS_PER_HOST, given[GPUS_PER_HOST], 1, MOST_PER_HOST);
+    if (given[HOSTS])
+        model->hosts = (int)parse_integer(HOSTS, given[HOSTS], 1, GPUSIM_MAX_GPUS / model->gpus);
+    if (!model->cliques && (given[CLIQUES] || given[NO_IMEX]))
+        usage_error("--cliques and --no-imex need a machine with NVLink between its hosts");
+    if (!model->cliques)
+        return;
+    int most_hosts = largest_clique / model->gpus;
+    model->cliques = (model->hosts + most_hosts - 1) / most_hosts;
+    if (given[CLIQUES])
+        model->cliques = (int)parse_integer(CLIQUES, given[CLIQUES], model->cliques, model->hosts);
+    model->imex = !given[NO_IMEX];
+}
+
+static void choose_gpudirect(const char *const given[OPTION_COUNT], struct model *model)
+{
+    model->gpudirect &= !given[NO_GPUDIRECT];
+    model->dmabuf &= model->gpudirect && !given[NO_DMABUF];
+    if (given[WRITE_ORDERING])
+        model->write_ordering = parse_ordering(given[WRITE_ORDERING]);
+}
+
 static struct model choose_model(const char *const given[OPTION_COUNT])
 {
     if (!given[MACHINE])
         usage_error("name a machine, as in --machine %s; --help lists them", models[0].name);
-    size_t index = 0;
-    while (index < model_count && strcmp(models[index].name, given[MACHINE]) != 0)
-        index++;
-    if (index == model_count)
+    const struct model *named = model_named(given[MACHINE]);
+    if (!named)
         usage_error("there is no machine '%s'; --help lists them", given[MACHINE]);
 
-    struct model model = models[index];
+    struct model model = *named;
     if (given[CAPABILITY]) {
         if (strcmp(given[CAPABILITY], "8.0") != 0)
             usage_error("--compute-capability takes 8.0, not '%s'", given[CAPABILITY]);
         model.capability = 80;
         model.shared_bytes_per_multiprocessor = 164 << 10;
+        model.cliques = 0;
+        model.c2c = false;
+        model.write_ordering = ORDERING_NONE;
     }
+    choose_hosts(given, &model);
+    choose_gpudirect(given, &model);
     if (given[NO_MULTICAST] || given[CAPABILITY])
         model.multicast_groups = 0;
     if (given[MULTIPROCESSORS])

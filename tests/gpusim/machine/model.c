@@ -9,6 +9,8 @@ const struct model models[] = {
         .name = "hgx-h100",
         .summary = "8 H100 GPUs on NVSwitches, with multicast",
         .gpu_name = "NVIDIA H100 80GB HBM3 (simulated)",
+        .pci_id = 0x233010de,
+        .hosts = 1,
         .gpus = 8,
         .capability = 90,
         .multiprocessors = 132,
@@ -16,9 +18,59 @@ const struct model models[] = {
         .memory_bytes = UINT64_C(80) << 30,
         .nvlinks = 18,
         .multicast_groups = 128,
+        .gpudirect = true,
+        .dmabuf = true,
+        .write_ordering = ORDERING_OWNER,
+    },
+    {
+        .name = "nvl72",
+        .summary = "18 hosts of 4 Blackwell GPUs in one NVLink clique, with multicast",
+        .gpu_name = "NVIDIA GB200 (simulated)",
+        .pci_id = 0x294110de,
+        .hosts = 18,
+        .gpus = 4,
+        .capability = 100,
+        .multiprocessors = 152,
+        .shared_bytes_per_multiprocessor = 228 << 10,
+        .memory_bytes = UINT64_C(184) << 30,
+        .nvlinks = 18,
+        .multicast_groups = 128,
+        .cliques = 1,
+        .imex = true,
+        .gpudirect = true,
+        .dmabuf = true,
+        .c2c = true,
+        /* What cuda.h promises where there are two paths, although they are not ordered. */
+        .write_ordering = ORDERING_ALL,
     },
 };
 const size_t model_count = sizeof models / sizeof *models;
+
+const struct model *model_named(const char *name)
+{
+    for (size_t i = 0; i < model_count; i++)
+        if (strcmp(models[i].name, name) == 0)
+            return &models[i];
+    return NULL;
+}
+
+int model_host_of(const struct model *model, int gpu)
+{
+    return gpu / model->gpus;
+}
+
+int model_domain_of(const struct model *model, int host)
+{
+    return model->cliques ? host * model->cliques / model->hosts : host;
+}
+
+int model_domain_gpus(const struct model *model, int host)
+{
+    int gpus = 0;
+    for (int other = 0; other < model->hosts; other++)
+        gpus += model_domain_of(model, other) == model_domain_of(model, host) ? model->gpus : 0;
+    return gpus;
+}
 
 void model_uuid(int gpu, uint8_t uuid[MODEL_UUID_BYTES])
 {
@@ -39,17 +91,17 @@ void model_uuid_text(int gpu, char text[MODEL_UUID_TEXT])
     }
 }
 
-int model_pci_bus(int gpu)
+int model_pci_bus(const struct model *model, int gpu)
 {
-    return 0x10 + 2 * gpu;
+    return 0x10 + 2 * (gpu % model->gpus);
 }
 
-void model_bus_id(int gpu, char text[MODEL_BUS_ID_TEXT])
+void model_bus_id(const struct model *model, int gpu, char text[MODEL_BUS_ID_TEXT])
 {
-    snprintf(text, MODEL_BUS_ID_TEXT, "0000:%02X:00.0", (uint8_t)model_pci_bus(gpu));
+    snprintf(text, MODEL_BUS_ID_TEXT, "0000:%02X:00.0", (uint8_t)model_pci_bus(model, gpu));
 }
 
-int model_gpu_at(const struct model *model, const char *bus_id)
+int model_gpu_at(const struct model *model, int host, const char *bus_id)
 {
     char *rest;
     unsigned long bus = strtoul(bus_id, &rest, 16);
@@ -61,7 +113,7 @@ int model_gpu_at(const struct model *model, const char *bus_id)
     if (strcmp(rest, ":00") != 0 && strcmp(rest, ":00.0") != 0)
         return -1;
     for (int gpu = 0; gpu < model->gpus; gpu++)
-        if (bus == (unsigned long)model_pci_bus(gpu))
-            return gpu;
+        if (bus == (unsigned long)model_pci_bus(model, gpu))
+            return host * model->gpus + gpu;
     return -1;
 }

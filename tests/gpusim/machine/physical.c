@@ -22,7 +22,7 @@ struct allocation *physical(int slot)
 
 static uint64_t footprint(const struct allocation *allocation)
 {
-    return allocation->multicast ? 0 : (allocation->size + PHYSICAL_PAGE - 1) & -PHYSICAL_PAGE;
+    return allocation->multicast ? 0 : whole_pages(allocation->size);
 }
 
 static void erase(uint64_t offset, uint64_t size)
@@ -75,13 +75,15 @@ static uint64_t bytes_used(int gpu)
 
 static bool has_room(const struct allocation *wanted)
 {
+    const struct model *model = &world()->model;
     if (!wanted->multicast)
-        return wanted->size <= world()->model.memory_bytes &&
-               bytes_used(wanted->gpu) + wanted->size <= world()->model.memory_bytes;
-    int groups = 0;
+        return wanted->size <= model->memory_bytes &&
+               bytes_used(wanted->gpu) + wanted->size <= model->memory_bytes;
+    int groups = 0, domain = model_domain_of(model, process_host());
     for (int slot = 0; slot < world()->allocation_limit; slot++)
-        groups += physical(slot)->serial && physical(slot)->multicast;
-    return groups < world()->model.multicast_groups;
+        groups += physical(slot)->serial && physical(slot)->multicast &&
+                  model_domain_of(model, physical(slot)->host) == domain;
+    return groups < model->multicast_groups;
 }
 
 /* Moves `offset` up to the first gap of `size` bytes. */
@@ -119,6 +121,7 @@ static int place(const struct allocation *wanted)
     if (slot == shared->allocation_limit)
         shared->allocation_limit++;
     *physical(slot) = *wanted;
+    physical(slot)->host = process_host();
     physical(slot)->offset = offset;
     physical(slot)->serial = ++shared->last_serial;
     return slot;

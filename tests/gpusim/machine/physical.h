@@ -8,6 +8,11 @@
 
 enum { PHYSICAL_PAGE = 4096, PHYSICAL_GRANULARITY = 2 << 20 };
 
+static inline uint64_t whole_pages(uint64_t size)
+{
+    return (size + PHYSICAL_PAGE - 1) & -PHYSICAL_PAGE;
+}
+
 /* Makes what `wanted` describes, held once. Returns its slot, or -1 when there is no room. */
 int physical_create(const struct allocation *wanted);
 struct allocation *physical(int slot);

@@ -1,5 +1,7 @@
 #include "tests/gpusim/machine/process.h"
 
+#include "tests/gpusim/machine/host.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,6 +10,7 @@
 
 static int claims = -1;
 static int own_index;
+static int own_host = -1;
 static struct process_record *record;
 
 static int set_lock(int owner, int byte, short type)
@@ -63,11 +66,19 @@ void process_forget_parent(void)
         close(claims);
     claims = -1;
     record = NULL;
+    own_host = -1;
 }
 
 struct process_record *process_record(void)
 {
     return record;
+}
+
+int process_host(void)
+{
+    if (own_host < 0)
+        own_host = host_checked();
+    return own_host;
 }
 
 int process_claims(void)

@@ -10,6 +10,9 @@ void process_forget_parent(void);
 
 struct process_record *process_record(void); /* NULL before joining */
 
+/* The host that was named when this was first called, which cuInit does. */
+int process_host(void);
+
 /* A claim is a lock on one byte of the world's file, so the kernel drops it when the last
  * descriptor of its owner closes, however that happens. */
 int process_claims(void); /* the descriptor that owns this process's claims */

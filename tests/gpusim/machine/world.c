@@ -117,7 +117,7 @@ const struct gpusim_options *gpusim_options(void)
 
 int gpusim_gpu_count(void)
 {
-    return world()->model.gpus;
+    return world()->model.hosts * world()->model.gpus;
 }
 
 void *gpusim_engine_state(void)

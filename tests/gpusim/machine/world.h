@@ -42,12 +42,14 @@ struct allocation {
     uint64_t serial; /* 0 while the slot is free */
     uint64_t offset; /* within the machine's memory */
     uint64_t size;
+    int host; /* of the process that made it */
     int gpu;
     int holders;  /* processes that hold it, some of which may have died */
     int bindings; /* multicast bindings that keep it alive */
     unsigned handle_types;
     int host_location; /* the CUmemLocationType of host memory */
     bool withdrawn;    /* freed by its owner, whoever still has it open through legacy IPC */
+    bool rdma_capable; /* as cuMemCreate was asked */
     bool multicast;
     int team_size;
     int member_count;
@@ -76,6 +78,7 @@ struct process_record {
     pid_t pid;
     char command[16];
     uint64_t peak_bytes[GPUSIM_MAX_GPUS];
+    _Atomic uint64_t nic_bytes_out, nic_bytes_in;
     int function_count;
     struct function_record functions[WORLD_MAX_FUNCTIONS];
 };

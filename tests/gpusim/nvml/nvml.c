@@ -1,6 +1,8 @@
-/* libnvidia-ml.so.1. Like the real one, it shows every GPU whatever CUDA_VISIBLE_DEVICES says. */
+/* libnvidia-ml.so.1. Like the real one, it shows every GPU of the host, whatever
+ * CUDA_VISIBLE_DEVICES says. */
 #include "tests/gpusim/nvml/nvml.h"
 
+#include "tests/gpusim/machine/host.h"
 #include "tests/gpusim/machine/world.h"
 
 #include <stdio.h>
@@ -14,7 +16,6 @@ enum {
     CAPABILITY_SLI_BRIDGE = 4,
     REMOTE_SWITCH = 2,
     FABRIC_COMPLETED = 3,
-    H100_PCI_ID = 0x233010de,
 };
 
 static const struct nvml_device {
@@ -31,9 +32,15 @@ static atomic_int users;
     } while (0)
 #define ALIAS(name, target) __typeof__(target)(name) __attribute__((alias(#target)))
 
+static int first_gpu(void)
+{
+    return host_checked() * world()->model.gpus;
+}
+
 static bool is_device(nvml_device device)
 {
-    return (uintptr_t)device - (uintptr_t)devices < gpusim_gpu_count() * sizeof *devices;
+    return (uintptr_t)device - (uintptr_t)&devices[first_gpu()] <
+           world()->model.gpus * sizeof *devices;
 }
 
 static bool is_link(nvml_device device, unsigned link)
@@ -56,7 +63,7 @@ static enum nvml_status give_text(const char *text, char *buffer, unsigned size)
 
 enum nvml_status nvmlInit_v2(void)
 {
-    world();
+    host_checked();
     users++;
     return NVML_SUCCESS;
 }
@@ -101,15 +108,15 @@ enum nvml_status nvmlSystemGetConfComputeSettings(struct nvml_confidential *sett
 enum nvml_status nvmlDeviceGetCount_v2(unsigned *count)
 {
     CHECK(count);
-    *count = gpusim_gpu_count();
+    *count = world()->model.gpus;
     return NVML_SUCCESS;
 }
 ALIAS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
 
 enum nvml_status nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device *device)
 {
-    CHECK(device && index < (unsigned)gpusim_gpu_count());
-    *device = &devices[index];
+    CHECK(device && index < (unsigned)world()->model.gpus);
+    *device = &devices[first_gpu() + index];
     return NVML_SUCCESS;
 }
 ALIAS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
@@ -117,19 +124,19 @@ ALIAS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
 enum nvml_status nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvml_device *device)
 {
     CHECK(bus_id && device);
-    int gpu = model_gpu_at(&world()->model, bus_id);
-    return gpu < 0 ? NVML_NOT_FOUND : nvmlDeviceGetHandleByIndex_v2(gpu, device);
+    int gpu = model_gpu_at(&world()->model, host_checked(), bus_id);
+    return gpu < 0 ? NVML_NOT_FOUND : nvmlDeviceGetHandleByIndex_v2(gpu - first_gpu(), device);
 }
 ALIAS(nvmlDeviceGetHandleByPciBusId, nvmlDeviceGetHandleByPciBusId_v2);
 
 enum nvml_status nvmlDeviceGetHandleByUUID(const char *uuid, nvml_device *device)
 {
     CHECK(uuid && device);
-    for (int gpu = 0; gpu < gpusim_gpu_count(); gpu++) {
+    for (int index = 0; index < world()->model.gpus; index++) {
         char text[MODEL_UUID_TEXT];
-        model_uuid_text(gpu, text);
+        model_uuid_text(first_gpu() + index, text);
         if (strcmp(text, uuid) == 0)
-            return nvmlDeviceGetHandleByIndex_v2(gpu, device);
+            return nvmlDeviceGetHandleByIndex_v2(index, device);
     }
     return NVML_NOT_FOUND;
 }
@@ -137,7 +144,7 @@ enum nvml_status nvmlDeviceGetHandleByUUID(const char *uuid, nvml_device *device
 enum nvml_status nvmlDeviceGetIndex(nvml_device device, unsigned *index)
 {
     CHECK(is_device(device) && index);
-    *index = gpu_of(device);
+    *index = gpu_of(device) - first_gpu();
     return NVML_SUCCESS;
 }
 
@@ -158,8 +165,10 @@ enum nvml_status nvmlDeviceGetUUID(nvml_device device, char *uuid, unsigned size
 enum nvml_status nvmlDeviceGetPciInfo_v3(nvml_device device, struct nvml_pci *pci)
 {
     CHECK(is_device(device) && pci);
-    *pci = (struct nvml_pci){.bus = model_pci_bus(gpu_of(device)), .device_id = H100_PCI_ID};
-    model_bus_id(gpu_of(device), pci->short_bus_id);
+    const struct model *model = &world()->model;
+    *pci =
+        (struct nvml_pci){.bus = model_pci_bus(model, gpu_of(device)), .device_id = model->pci_id};
+    model_bus_id(model, gpu_of(device), pci->short_bus_id);
     snprintf(pci->bus_id, sizeof pci->bus_id, "0000%s", pci->short_bus_id);
     return NVML_SUCCESS;
 }
@@ -255,5 +264,10 @@ enum nvml_status nvmlDeviceGetGpuFabricInfoV(nvml_device device, struct nvml_fab
     if (fabric->version != NVML_VERSION(*fabric, 2))
         return NVML_VERSION_MISMATCH;
     *fabric = (struct nvml_fabric){.version = fabric->version, .state = FABRIC_COMPLETED};
+    const struct model *model = &world()->model;
+    if (model->cliques) {
+        memcpy(fabric->cluster_uuid, "simulated fabric", sizeof fabric->cluster_uuid);
+        fabric->clique = 1 + model_domain_of(model, model_host_of(model, gpu_of(device)));
+    }
     return NVML_SUCCESS;
 }

@@ -1,5 +1,7 @@
 #include "tests/gpusim/tests/harness.h"
 
+#include "tests/gpusim/machine/host.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,7 +51,15 @@ void check_status(CUresult wanted, CUresult found, const char *file, int line, c
 
 static void make_machine(struct scenario *scenario)
 {
-    struct model model = models[0];
+    struct model model = scenario->machine ? *model_named(scenario->machine) : models[0];
+    if (scenario->hosts)
+        model.hosts = scenario->hosts;
+    if (scenario->cliques)
+        model.cliques = scenario->cliques;
+    if (scenario->no_imex)
+        model.imex = false;
+    if (scenario->no_gpudirect)
+        model.gpudirect = model.dmabuf = false;
     if (scenario->multiprocessors)
         model.multiprocessors = scenario->multiprocessors;
     if (scenario->capability)
@@ -63,6 +73,7 @@ static void make_machine(struct scenario *scenario)
     world_create(&model, &scenario->settings, &fd);
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     setenv(WORLD_VARIABLE, path, 1);
+    unsetenv(HOST_VARIABLE);
     unsetenv("CUDA_VISIBLE_DEVICES");
     unsetenv("CUDA_MODULE_LOADING");
     unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");

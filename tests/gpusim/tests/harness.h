@@ -12,9 +12,14 @@ enum { GRANULE = 2 << 20 };
 struct scenario {
     const char *stops_with; /* part of the message with which the simulator must stop it */
     struct settings settings;
+    const char *machine; /* the first model unless given */
+    int hosts;
+    int cliques;
     int multiprocessors;
     int capability;
     bool no_multicast;
+    bool no_imex;
+    bool no_gpudirect;
     bool uninitialised; /* else GPU 0's primary context is current */
 };
 

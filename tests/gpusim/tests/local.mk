@@ -19,7 +19,9 @@ tests_gpusim_tests_driver_test_SOURCES = \
 	tests/gpusim/tests/graph_test.c \
 	tests/gpusim/tests/harness.c \
 	tests/gpusim/tests/harness.h \
+	tests/gpusim/tests/hosts_test.c \
 	tests/gpusim/tests/memory_test.c \
+	tests/gpusim/tests/nic_test.c \
 	tests/gpusim/tests/stream_test.c \
 	tests/gpusim/tests/vmm_test.c
 tests_gpusim_tests_driver_test_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)

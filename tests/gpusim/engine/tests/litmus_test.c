@@ -304,6 +304,96 @@ Test(litmus, towards_a_proxy)
         {"no release before a credit", WAR, WITH_PROXY(await_and_write, READ POST("st.relaxed.sys"))});
 }
 
+/* clang-format on */
+
+/* A proxy that the checker cannot see: it answers in host memory, and waits for a count there. */
+enum { ANSWER_AT = 64, DONE_AT = 128, BUFFER_AT = 256 };
+
+static void await_word(uint64_t address, uint32_t value)
+{
+    while (*rig_word(address) != value)
+        gpusim_stalled(NULL);
+}
+
+static void nic_access(enum rig_area area, bool writes)
+{
+    struct gpusim_region region;
+    gpusim_resolve(1, RIG_ADDRESS(area), &region);
+    engine_nic_accesses(&region, RIG_ADDRESS(area) + BUFFER_AT, 1024, writes);
+}
+
+static void lend_twice(enum rig_area area, bool nic_writes)
+{
+    for (uint32_t turn = 1; turn <= 2; turn++) {
+        if (nic_writes)
+            nic_access(area, true);
+        *rig_word(RIG_ADDRESS(RIG_HOST) + ANSWER_AT) = turn;
+        await_word(RIG_ADDRESS(RIG_HOST) + DONE_AT, turn);
+        if (!nic_writes)
+            nic_access(area, false);
+    }
+}
+
+#define PROXY(name, area, nic_writes)          \
+    static void name(struct engine_task *task) \
+    {                                          \
+        (void)task;                            \
+        await_word(RIG_ADDRESS(RIG_HOST), 1);  \
+        lend_twice((area), (nic_writes));      \
+    }
+PROXY(sends, 1, false)
+PROXY(receives, 1, true)
+PROXY(sends_pinned, RIG_HOST, false)
+PROXY(receives_pinned, RIG_HOST, true)
+
+/* clang-format off */
+#define REQUEST THREAD(0, POST("st.relaxed.sys"))
+#define FILL(area) "add.u64 %d0, " area ", %at; st.u32 [%d0+256], 1;"
+#define EMPTY(area) "add.u64 %d0, " area ", %at; ld.u32 %r0, [%d0+256];"
+#define TURN(n, load, work, release) THREAD(0, WAIT(load, "%host+64", n)) BAR work \
+    release THREAD(0, "st.relaxed.sys.u32 [%host+128], " #n ";")
+#define FENCED BAR THREAD(0, "fence.acq_rel.sys;")
+#define GOOD_TURN(n, work) TURN(n, "ld.acquire.sys", work, FENCED)
+#define BEHIND(proxy, count, ...) \
+    {.parties = {{{__VA_ARGS__}, .gpu = 1, .threads = 64, .blocks = (count)}, {.stand_in = (proxy)}}}
+#define TURNS(proxy, load, work, release) \
+    BEHIND(proxy, 1, REQUEST TURN(1, load, work, release) TURN(2, load, work, release))
+#define NIC_READ_FIRST "first: a weak read by a NIC"
+#define NIC_READS "then:  a weak read by a NIC"
+#define NIC_WROTE_FIRST "first: a weak write by a NIC"
+#define NIC_WRITES "then:  a weak write by a NIC"
+
+Test(litmus, sending_through_a_nic)
+{
+    JUDGE(
+        {"correct", CLEAN, TURNS(sends, "ld.acquire.sys", FILL("%gpu1"), FENCED)},
+        {"pinned", CLEAN, TURNS(sends_pinned, "ld.acquire.sys", FILL("%host"), FENCED)},
+        {"two blocks", CLEAN, BEHIND(sends, 2, REQUEST BLOCK(1, GOOD_TURN(1, FILL("%gpu1"))) BLOCK(0, GOOD_TURN(2, FILL("%gpu1"))))},
+        {"two launches", CLEAN, BEHIND(sends, 1, REQUEST GOOD_TURN(1, FILL("%gpu1")), GOOD_TURN(2, FILL("%gpu1")))},
+        {"filled by an earlier launch", CLEAN, BEHIND(sends, 1, FILL("%gpu1"), REQUEST GOOD_TURN(1, "") GOOD_TURN(2, ""))},
+        {"no fence", NIC_READS, TURNS(sends, "ld.acquire.sys", FILL("%gpu1"), BAR)},
+        {"no fence, pinned", NIC_READS, TURNS(sends_pinned, "ld.acquire.sys", FILL("%host"), BAR)},
+        {"no barrier", RACE, TURNS(sends, "ld.acquire.sys", FILL("%gpu1"), THREAD(0, "fence.acq_rel.sys;"))},
+        {"gpu fence", NIC_READS, TURNS(sends, "ld.acquire.sys", FILL("%gpu1"), BAR "fence.acq_rel.gpu;")},
+        {"no acquire", NIC_READ_FIRST, TURNS(sends, "ld.relaxed.sys", FILL("%gpu1"), FENCED)});
+}
+
+Test(litmus, receiving_through_a_nic)
+{
+    JUDGE(
+        {"correct", CLEAN, TURNS(receives, "ld.acquire.sys", EMPTY("%gpu1"), FENCED)},
+        {"pinned", CLEAN, TURNS(receives_pinned, "ld.acquire.sys", EMPTY("%host"), FENCED)},
+        {"a fence that acquires", CLEAN, TURNS(receives, "ld.relaxed.sys", FENCED BAR EMPTY("%gpu1"), FENCED)},
+        {"two blocks", CLEAN, BEHIND(receives, 2, REQUEST BLOCK(1, GOOD_TURN(1, EMPTY("%gpu1"))) BLOCK(0, GOOD_TURN(2, EMPTY("%gpu1"))))},
+        {"two launches", CLEAN, BEHIND(receives, 1, REQUEST GOOD_TURN(1, EMPTY("%gpu1")), GOOD_TURN(2, EMPTY("%gpu1")))},
+        {"no acquire", NIC_WROTE_FIRST, TURNS(receives, "ld.relaxed.sys", EMPTY("%gpu1"), FENCED)},
+        {"no acquire, pinned", NIC_WROTE_FIRST, TURNS(receives_pinned, "ld.relaxed.sys", EMPTY("%host"), FENCED)},
+        {"gpu acquire", NIC_WROTE_FIRST, TURNS(receives, "ld.acquire.gpu", EMPTY("%gpu1"), FENCED)},
+        {"an acquire of an unwritten word", NIC_WROTE_FIRST,
+            TURNS(receives, "ld.relaxed.sys", "ld.acquire.sys.u32 %r1, [%host+32];" EMPTY("%gpu1"), FENCED)},
+        {"no fence", NIC_WRITES, TURNS(receives, "ld.acquire.sys", EMPTY("%gpu1"), BAR)});
+}
+
 Test(litmus, report_names_both_accesses)
 {
     static const struct scenario racy = {.parties = {
