@@ -3,6 +3,8 @@ noinst_LTLIBRARIES += perf/libharness.la
 perf_libharness_la_SOURCES = \
 	perf/harness/bench.c perf/harness/bench.h perf/harness/clock.h \
 	perf/harness/element.c perf/harness/element.h perf/harness/gpu.c perf/harness/host.c \
+	perf/harness/job.c perf/harness/job.h perf/harness/link.c perf/harness/link.h \
+	perf/harness/meeting.c perf/harness/meeting.h perf/harness/relay.c perf/harness/relay.h \
 	perf/harness/json.c perf/harness/json.h perf/harness/launch.c perf/harness/launch.h \
 	perf/harness/measure.c perf/harness/measure.h perf/harness/memory.h \
 	perf/harness/options.c perf/harness/options.h perf/harness/pattern.c perf/harness/pattern.h \

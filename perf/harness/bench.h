@@ -3,7 +3,10 @@
  * The program that the user starts is a supervisor: it reads the options (options.c), decides what
  * to run where (plan.c), starts and watches the ranks' processes (launch.c), and reports (table.c,
  * json.c). It never touches a GPU or a communicator, so it can report however the ranks end. Their
- * threads are workers (worker.c), which time and check (measure.c) and talk through the team. */
+ * threads are workers (worker.c), which time and check (measure.c) and talk through the team.
+ *
+ * A launcher starts many supervisors (job.c), which form a tree (meeting.c) and pass everything to
+ * the first (relay.c). */
 #ifndef PERF_BENCH_H
 #define PERF_BENCH_H
 

@@ -90,7 +90,7 @@ static json_t *configuration(const struct plan *plan)
     put(config, "memory", json_string(options->memory == MEMORY_GPU ? "gpu" : "host"));
     put(config, "simulated", json_boolean(plan_is_simulated(plan)));
     put(config, "nranks", json_integer(plan->nranks));
-    put(config, "nprocs", json_integer(options->processes));
+    put(config, "nprocs", json_integer(plan->nworkers / options->threads));
     put(config, "nthreads", json_integer(options->threads));
     put(config, "ngpus", json_integer(options->gpus));
     put(config, "minimum_bytes", json_integer(options->min_bytes));
@@ -160,7 +160,7 @@ void json_output_ranks(const struct report *report)
         put(device, "rank", json_integer(rank->rank));
         put(device, "group", json_integer(0));
         put(device, "pid", json_integer(rank->pid));
-        put(device, "hostname", text_value(report->host));
+        put(device, "hostname", text_value(rank->host));
         put(device, "device", json_integer(rank->device.index));
         put(device, "device_hex", text_value(rank->device.bus_id));
         put(device, "device_info", text_value(rank->device.name));

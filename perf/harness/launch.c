@@ -18,9 +18,9 @@ enum { POLL_MILLISECONDS = 200 };
 
 struct supervisor {
     const struct plan *plan;
-    struct report *report;
+    struct relay *relay;
     int events, signals;
-    pid_t processes[MAX_RANKS]; /* 0 once reaped */
+    pid_t *processes; /* 0 once reaped */
     int running;
     unsigned progress;
     double progress_time;
@@ -51,7 +51,7 @@ static void start_processes(struct supervisor *supervisor, const sigset_t *mask)
         if (pid == 0)
             become_ranks(supervisor, process, parent, mask);
         if (pid < 0) {
-            report_failure(supervisor->report, "cannot start a process: %s", strerror(errno));
+            relay_failure(supervisor->relay, "cannot start a process: %s", strerror(errno));
             return;
         }
         supervisor->processes[process] = pid;
@@ -63,53 +63,53 @@ static void take_events(const struct supervisor *supervisor)
 {
     struct event event;
 
-    while (read(supervisor->events, &event, sizeof event) == sizeof event) {
-        switch (event.kind) {
-        case EVENT_RANK: report_rank(supervisor->report, &event.rank); break;
-        case EVENT_ROW: report_row(supervisor->report, &event.row); break;
-        case EVENT_WRONG_VALUE: report_error(supervisor->report, event.text); break;
-        case EVENT_FAILURE: report_failure(supervisor->report, "%s", event.text); break;
-        }
-    }
+    while (read(supervisor->events, &event, sizeof event) == sizeof event)
+        relay_event(supervisor->relay, &event);
 }
 
 static void take_signals(const struct supervisor *supervisor)
 {
     struct signalfd_siginfo info;
+    char who[32] = "";
 
+    if (supervisor->plan->job.ntasks > 1)
+        snprintf(who, sizeof who, "rank %d: ", supervisor->plan->first_rank);
     while (read(supervisor->signals, &info, sizeof info) == sizeof info)
-        if (info.ssi_signo != SIGCHLD && !supervisor->report->failed)
-            report_failure(supervisor->report, "stopped by a signal: %s",
-                           strsignal((int)info.ssi_signo));
+        if (info.ssi_signo != SIGCHLD && !supervisor->relay->failed)
+            relay_failure(supervisor->relay, "%sstopped by a signal: %s", who,
+                          strsignal((int)info.ssi_signo));
 }
 
 static void judge_exit(const struct supervisor *supervisor, int process, int status)
 {
     const struct options *options = &supervisor->plan->options;
-    long rank = process * options->threads * options->gpus;
+    long rank = supervisor->plan->first_rank + process * options->threads * options->gpus;
 
     /* A process that knows why it fails says so first. */
     take_events(supervisor);
     if (WIFSIGNALED(status))
-        report_failure(supervisor->report, "rank %ld: its process was ended by a signal: %s", rank,
-                       strsignal(WTERMSIG(status)));
-    else if (WEXITSTATUS(status) != 0 && !supervisor->report->failed)
-        report_failure(supervisor->report, "rank %ld: its process exited with status %d", rank,
-                       WEXITSTATUS(status));
-    else if (!supervisor->report->failed && !team_is_finished())
-        report_failure(supervisor->report, "rank %ld: its process exited before the end", rank);
+        relay_failure(supervisor->relay, "rank %ld: its process was ended by a signal: %s", rank,
+                      strsignal(WTERMSIG(status)));
+    else if (WEXITSTATUS(status) != 0 && !supervisor->relay->failed)
+        relay_failure(supervisor->relay, "rank %ld: its process exited with status %d", rank,
+                      WEXITSTATUS(status));
+    else if (!supervisor->relay->failed && !team_is_finished())
+        relay_failure(supervisor->relay, "rank %ld: its process exited before the end", rank);
 }
 
 static void reap(struct supervisor *supervisor)
 {
-    for (int process = 0; process < supervisor->plan->options.processes; process++) {
-        pid_t pid = supervisor->processes[process];
-        int status;
+    pid_t pid;
+    int status;
 
-        if (pid && waitpid(pid, &status, WNOHANG) == pid) {
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+        for (int process = 0; process < supervisor->plan->options.processes; process++) {
+            if (supervisor->processes[process] != pid)
+                continue;
             supervisor->processes[process] = 0;
-            supervisor->running--;
             judge_exit(supervisor, process, status);
+            if (--supervisor->running == 0 && !supervisor->relay->failed)
+                relay_event(supervisor->relay, &(struct event){.kind = EVENT_DONE});
         }
     }
 }
@@ -122,8 +122,8 @@ static void watch_progress(struct supervisor *supervisor)
         supervisor->progress = team_progress();
         supervisor->progress_time = clock_seconds();
     } else if (timeout && clock_seconds() - supervisor->progress_time > (double)timeout) {
-        report_failure(supervisor->report, "timeout: one step has taken more than %ld s (-T)",
-                       timeout);
+        relay_failure(supervisor->relay, "timeout: one step has taken more than %ld s (-T)",
+                      timeout);
     }
 }
 
@@ -154,25 +154,36 @@ static int catch_signals(sigset_t *previous)
     return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-void launch(const struct plan *plan, struct report *report)
+static void supervise(struct supervisor *supervisor)
 {
-    struct supervisor supervisor = {plan, report, .progress_time = clock_seconds()};
+    struct pollfd sources[2 + RELAY_LINKS] = {{supervisor->events, POLLIN, 0},
+                                              {supervisor->signals, POLLIN, 0}};
+
+    relay_sources(supervisor->relay, sources + 2);
+    while (!relay_is_over(supervisor->relay)) {
+        if (poll(sources, 2 + RELAY_LINKS, POLL_MILLISECONDS) > 0)
+            relay_receive(supervisor->relay, sources + 2);
+        take_events(supervisor);
+        take_signals(supervisor);
+        reap(supervisor);
+        watch_progress(supervisor);
+    }
+}
+
+void launch(const struct plan *plan, struct relay *relay)
+{
+    struct supervisor supervisor = {plan, relay, .progress_time = clock_seconds()};
     sigset_t mask;
 
     supervisor.signals = catch_signals(&mask);
-    supervisor.events = supervisor.signals < 0 ? -1 : team_create(plan->nworkers);
-    if (supervisor.events < 0) {
-        report_failure(report, "cannot prepare to start the ranks: %s", strerror(errno));
+    supervisor.events = supervisor.signals < 0 ? -1 : team_create(plan);
+    if (supervisor.events < 0 ||
+        !(supervisor.processes = calloc(plan->options.processes, sizeof(pid_t)))) {
+        relay_failure(relay, "cannot prepare to start the ranks: %s", strerror(errno));
         return;
     }
     start_processes(&supervisor, &mask);
-    while (supervisor.running && !report->failed) {
-        struct pollfd sources[] = {{supervisor.events, POLLIN, 0}, {supervisor.signals, POLLIN, 0}};
-        poll(sources, 2, POLL_MILLISECONDS);
-        take_events(&supervisor);
-        take_signals(&supervisor);
-        reap(&supervisor);
-        watch_progress(&supervisor);
-    }
+    supervise(&supervisor);
     end_processes(&supervisor);
+    free(supervisor.processes);
 }

@@ -1,10 +1,17 @@
 #include "perf/harness/measure.h"
 
-#include <math.h>
-
 #include "perf/harness/clock.h"
 #include "perf/harness/team.h"
 #include "perf/harness/trial.h"
+
+/* A barrier for timed code. That of the team is too slow for it once it involves other tasks. */
+static void line_up(const struct worker *worker)
+{
+    if (worker->plan->job.ntasks > 1)
+        trial_line_up(worker);
+    else
+        team_barrier();
+}
 
 static void run_iteration(const struct worker *worker, const struct trial *trial, long iteration)
 {
@@ -19,7 +26,7 @@ static void run_iteration(const struct worker *worker, const struct trial *trial
     if (options->blocking != BLOCK_NEVER)
         trial_wait(worker);
     if (options->blocking == BLOCK_TIMED_BARRIER)
-        team_barrier();
+        line_up(worker);
 }
 
 /* The host's clock, from `start` until the streams are idle. */
@@ -37,6 +44,8 @@ static double start_together(const struct worker *worker)
 {
     trial_wait(worker);
     team_barrier();
+    if (worker->plan->job.ntasks > 1)
+        trial_line_up(worker);
     return clock_seconds();
 }
 
@@ -49,7 +58,7 @@ static struct sample time_calls(const struct worker *worker, const struct trial 
         run_iteration(worker, trial, i);
         if (options->blocking == BLOCK_UNTIMED_BARRIER) {
             double paused = clock_seconds();
-            team_barrier();
+            line_up(worker);
             start += clock_seconds() - paused;
         }
     }
@@ -84,31 +93,6 @@ static struct sample time_trial(const struct worker *worker, const struct trial 
     return options->replays ? time_replays(worker, trial) : time_calls(worker, trial);
 }
 
-static double fold(enum average average, double so_far, double value, int index)
-{
-    switch (average) {
-    case AVERAGE_MEAN: return so_far + (value - so_far) / (index + 1);
-    case AVERAGE_MIN: return fmin(so_far, value);
-    case AVERAGE_MAX: return fmax(so_far, value);
-    default: return so_far;
-    }
-}
-
-static struct sample combine(const struct worker *worker, struct sample mine)
-{
-    enum average average = worker->plan->options.average;
-    struct sample all[MAX_RANKS];
-
-    team_gather(worker->index, mine, all);
-    struct sample whole = all[0];
-    for (int i = 1; i < worker->plan->nworkers; i++) {
-        whole.seconds = fold(average, whole.seconds, all[i].seconds, i);
-        whole.enqueue_seconds = fold(average, whole.enqueue_seconds, all[i].enqueue_seconds, i);
-        whole.wrong += all[i].wrong;
-    }
-    return whole;
-}
-
 static struct result measure_trial(struct worker *worker, const struct trial *trial)
 {
     const struct plan *plan = worker->plan;
@@ -119,7 +103,7 @@ static struct result measure_trial(struct worker *worker, const struct trial *tr
     team_barrier();
     for (long i = 0; i < checks; i++)
         sample.wrong += trial_check(worker, trial);
-    sample = combine(worker, sample);
+    sample = team_combine(worker->index, sample);
 
     double bandwidth = (double)trial->bytes / sample.seconds / 1e9;
     return (struct result){

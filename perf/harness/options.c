@@ -14,13 +14,13 @@ enum kind {
     TYPE,
     OPERATION,
     MEMORY,
-    PATH,
+    TEXT,    /* the kinds before this one are kept as a long */
     LACKING, /* a flag of nccl-tests that we accept only at its default value, `min` */
     HELP,
 };
 
 /* Flags without a letter. */
-enum { FLAG_RANKS = 256, FLAG_MEMORY };
+enum { FLAG_RANKS = 256, FLAG_MEMORY, FLAG_RENDEZVOUS };
 
 struct flag {
     int letter;
@@ -36,10 +36,12 @@ struct flag {
 #define MAX_BYTES (1L << 40)
 
 static const struct flag flags[] = {
-    {FLAG_RANKS, "ranks", NUMBER, AT(processes), 1, MAX_RANKS, "N", "local processes to start"},
+    {FLAG_RANKS, "ranks", NUMBER, AT(processes), 1, MAX_OWN_RANKS, "N", "local processes to start"},
     {FLAG_MEMORY, "memory", MEMORY, AT(memory), 0, 0, "gpu|host", "GPUs if there are any"},
-    {'t', "nthreads", NUMBER, AT(threads), 1, MAX_RANKS, "N", "threads per process (1)"},
-    {'g', "ngpus", NUMBER, AT(gpus), 1, MAX_RANKS, "N", "GPUs per thread (1)"},
+    {FLAG_RENDEZVOUS, "rendezvous", TEXT, AT(rendezvous), 0, 0, "HOST:PORT",
+     "where a launcher's ranks meet rank 0"},
+    {'t', "nthreads", NUMBER, AT(threads), 1, MAX_OWN_RANKS, "N", "threads per process (1)"},
+    {'g', "ngpus", NUMBER, AT(gpus), 1, MAX_OWN_RANKS, "N", "GPUs per thread (1)"},
     {'p', "parallel_init", NUMBER, AT(parallel_init), 0, 1, "0|1", "threads join separately (0)"},
     {'b', "minbytes", BYTES, AT(min_bytes), 0, MAX_BYTES, "SIZE", "first size, as in 8, 4K, 1G"},
     {'e', "maxbytes", BYTES, AT(max_bytes), 0, MAX_BYTES, "SIZE", "last size"},
@@ -66,7 +68,7 @@ static const struct flag flags[] = {
      "time of 0 rank 0, 1 mean, 2 min, 3 max (1)"},
     {'C', "report_cputime", NUMBER, AT(cpu_time), 0, 1, "0|1", "show the time to enqueue (0)"},
     {'S', "report_timestamps", NUMBER, AT(timestamps), 0, 1, "0|1", "show when rows ended (0)"},
-    {'J', "output_file", PATH, AT(json_path), 0, 0, "FILE", "also write the results as JSON"},
+    {'J', "output_file", TEXT, AT(json_path), 0, 0, "FILE", "also write the results as JSON"},
     {'h', "help", HELP, 0, 0, 0, "", "show this"},
     {'D', "device_implementation", LACKING, 0, 0, 0, NULL, "the device API"},
     {'V', "device_cta_count", LACKING, 0, 16, 0, NULL, "the device API"},
@@ -81,12 +83,14 @@ static const char *program_name;
 
 void refuse(const char *format, ...)
 {
+    char text[4096];
     va_list arguments;
+
     va_start(arguments, format);
-    fprintf(stderr, "%s: ", program_name);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    /* In one piece, as many ranks may be saying it. */
+    fprintf(stderr, "%s: %s\n", program_name, text);
     exit(2);
 }
 
@@ -122,7 +126,8 @@ static _Noreturn void show_help(void)
 {
     printf("Usage: %s [OPTION]...\n"
            "Times a collective and checks every value of its result. With no options it sweeps\n"
-           "sizes on all GPUs, or in host memory if there are none. Defaults are in brackets.\n\n",
+           "sizes on all GPUs, or in host memory if there are none. Defaults are in brackets.\n"
+           "Under srun, mpirun or torchrun, all the launcher's processes form one run.\n\n",
            program_name);
     for (const struct flag *flag = flags; flag < flags + FLAG_COUNT; flag++)
         if (flag->kind != LACKING)
@@ -194,7 +199,8 @@ static void require_default(const struct flag *flag, const char *text)
 
 static void apply(const struct flag *flag, const char *text, struct options *options)
 {
-    long *value = (long *)((char *)options + flag->offset);
+    void *field = (char *)options + flag->offset;
+    long *value = field;
 
     switch (flag->kind) {
     case NUMBER: *value = parse_number(flag, text); break;
@@ -202,7 +208,7 @@ static void apply(const struct flag *flag, const char *text, struct options *opt
     case TYPE:
     case OPERATION: *value = parse_choice(flag, text); break;
     case MEMORY: *value = parse_memory(text, *value); break;
-    case PATH: options->json_path = text; break;
+    case TEXT: *(const char **)field = text; break;
     case LACKING: require_default(flag, text); break;
     case HELP: show_help();
     }
@@ -213,6 +219,15 @@ static const struct flag *flag_by_letter(int letter)
     for (const struct flag *flag = flags; flag < flags + FLAG_COUNT; flag++)
         if (flag->letter == letter)
             return flag;
+    return NULL;
+}
+
+const char *options_difference(const struct options *a, const struct options *b)
+{
+    for (const struct flag *flag = flags; flag < flags + FLAG_COUNT; flag++)
+        if (flag->kind < TEXT && memcmp((const char *)a + flag->offset,
+                                        (const char *)b + flag->offset, sizeof(long)) != 0)
+            return spelling(flag);
     return NULL;
 }
 

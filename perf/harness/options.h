@@ -6,7 +6,8 @@ enum {
     UNSET = -1,
     EVERY = -2, /* "all", for type and op */
     EVERY_ROOT = -1,
-    MAX_RANKS = 512,
+    MAX_RANKS = 1 << 20,
+    MAX_OWN_RANKS = 4096, /* that one command starts */
 };
 
 enum memory_kind { MEMORY_GPU, MEMORY_HOST };
@@ -33,9 +34,13 @@ struct options {
 
     long average, cpu_time, timestamps;
     const char *json_path;
+    const char *rendezvous;
 };
 
 struct options options_parse(const char *program, int argc, char **argv);
+
+/* A flag in whose value they differ, or NULL. Paths and addresses may differ. */
+const char *options_difference(const struct options *a, const struct options *b);
 
 /* Ends the program, before anything has run, over something that the user asked for. */
 _Noreturn void refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -21,12 +21,56 @@ static uint64_t rank_noise(uint64_t shared, int rank)
     return mix(shared + rank + 1);
 }
 
+/* A number below `limit`, drawn from the high bits of `noise`. */
+static uint64_t below(uint64_t limit, uint64_t noise)
+{
+    return (unsigned __int128)noise * limit >> 64;
+}
+
+/* What the inputs at one position have in common. Ranks take turns, from `first_rank` on. Those
+ * after the first `turns` give a value that changes nothing, since every rank computes the whole
+ * reduction, and could not do so for thousands of ranks at every position. */
+struct column {
+    uint64_t noise;
+    int first_rank;
+    int turns;
+};
+
+enum { FULL_COLUMNS = 1024, USUAL_TURNS = 32 };
+
+static struct column column_at(const struct pattern *pattern, size_t position)
+{
+    uint64_t noise = position_noise(pattern, position);
+    bool full = pattern->nranks < USUAL_TURNS || position < FULL_COLUMNS || pattern->op == OP_NONE;
+    return (struct column){noise, (int)below(pattern->nranks, noise),
+                           full ? pattern->nranks : USUAL_TURNS};
+}
+
+static int turn_of(const struct pattern *pattern, struct column column, int rank)
+{
+    return rank - column.first_rank + (rank < column.first_rank ? pattern->nranks : 0);
+}
+
+static int rank_at(const struct pattern *pattern, struct column column, int turn)
+{
+    int rank = column.first_rank + turn;
+    return rank < pattern->nranks ? rank : rank - pattern->nranks;
+}
+
+static bool selects(const struct pattern *pattern)
+{
+    return pattern->op == ncclMax || pattern->op == ncclMin;
+}
+
 /* ---- Integers wrap, which is exact in any order, so their inputs use every bit. ---- */
 
-static uint64_t integer_input(const struct pattern *pattern, uint64_t shared, int rank)
+static uint64_t integer_input(const struct pattern *pattern, struct column column, int rank)
 {
+    if (turn_of(pattern, column, rank) >= column.turns)
+        return selects(pattern) ? rank_noise(column.noise, column.first_rank)
+                                : pattern->op == ncclProd;
     /* Even factors would soon leave a product zero. */
-    return rank_noise(shared, rank) | (pattern->op == ncclProd);
+    return rank_noise(column.noise, rank) | (pattern->op == ncclProd);
 }
 
 static uint64_t integer_scalar(int rank)
@@ -41,19 +85,20 @@ static bool integer_less(const struct element_type *type, uint64_t a, uint64_t b
     return type->is_signed ? (int64_t)a < (int64_t)b : a < b;
 }
 
-static uint64_t integer_reduction(const struct pattern *pattern, uint64_t shared)
+static uint64_t integer_reduction(const struct pattern *pattern, struct column column)
 {
     const struct element_type *type = pattern->type;
     uint64_t result = 0;
 
-    for (int rank = 0; rank < pattern->nranks; rank++) {
-        uint64_t x = integer_input(pattern, shared, rank);
+    for (int turn = 0; turn < column.turns; turn++) {
+        int rank = rank_at(pattern, column, turn);
+        uint64_t x = integer_input(pattern, column, rank);
         if (pattern->op == OP_MULSUM)
             x *= integer_scalar(rank);
         switch (pattern->op) {
-        case ncclProd: result = rank ? result * x : x; break;
-        case ncclMax: result = !rank || integer_less(type, result, x) ? x : result; break;
-        case ncclMin: result = !rank || integer_less(type, x, result) ? x : result; break;
+        case ncclProd: result = turn ? result * x : x; break;
+        case ncclMax: result = !turn || integer_less(type, result, x) ? x : result; break;
+        case ncclMin: result = !turn || integer_less(type, x, result) ? x : result; break;
         default: result += x; break;
         }
     }
@@ -74,10 +119,14 @@ struct budget {
     uint64_t largest_term;
 };
 
-/* Only then is 1 / nranks exact. */
-static bool is_power_of_two(int nranks)
+/* Whether the type holds 1 / nranks, and so every term of an average once it is scaled. */
+static bool divides_exactly(const struct pattern *pattern)
 {
-    return (nranks & (nranks - 1)) == 0;
+    const struct element_type *type = pattern->type;
+    int nranks = pattern->nranks;
+    int bias = (1 << (8 * (int)type->size - type->fraction_bits - 2)) - 1;
+
+    return (nranks & (nranks - 1)) == 0 && __builtin_ctz(nranks) < bias + type->fraction_bits;
 }
 
 static struct budget budget_of(const struct pattern *pattern)
@@ -87,15 +136,9 @@ static struct budget budget_of(const struct pattern *pattern)
     int terms = (uint64_t)pattern->nranks < total ? pattern->nranks : (int)total;
 
     /* A library may scale each term of an average, so its error grows with their number. */
-    if (pattern->op == ncclAvg && !is_power_of_two(pattern->nranks))
+    if (pattern->op == ncclAvg && !divides_exactly(pattern))
         terms = 2;
     return (struct budget){terms, total / terms};
-}
-
-/* A number below `limit`, drawn from the high bits of `noise`. */
-static uint64_t below(uint64_t limit, uint64_t noise)
-{
-    return (unsigned __int128)noise * limit >> 64;
 }
 
 /* One factor has a random fraction, two are small powers of two, and all have a random sign. */
@@ -111,16 +154,17 @@ static double real_factor(const struct element_type *type, int turn, uint64_t ow
 }
 
 static inline double real_input(const struct pattern *pattern, struct budget budget,
-                                uint64_t shared, int rank)
+                                struct column column, int rank)
 {
-    uint64_t own = rank_noise(shared, rank);
+    int turn = turn_of(pattern, column, rank);
+
+    if (turn >= column.turns && !selects(pattern))
+        return pattern->op == ncclProd;
+    uint64_t own = rank_noise(column.noise, turn < column.turns ? rank : column.first_rank);
     /* Terms that cancel would magnify the rounding error of an average. */
     double sign = 1 - 2 * (int)(own & (pattern->op != ncclAvg));
-    double scale = 1 << (shared & 3);
-    int turn = rank - (int)below(pattern->nranks, shared);
+    double scale = 1 << (column.noise & 3);
 
-    if (turn < 0)
-        turn += pattern->nranks;
     switch (pattern->op) {
     case ncclProd: return sign * real_factor(pattern->type, turn, own);
     case ncclMax:
@@ -138,18 +182,20 @@ static double real_scalar(int rank)
     return scalars[rank % 4];
 }
 
-static uint64_t real_reduction(const struct pattern *pattern, struct budget budget, uint64_t shared)
+static uint64_t real_reduction(const struct pattern *pattern, struct budget budget,
+                               struct column column)
 {
     double result = 0;
 
-    for (int rank = 0; rank < pattern->nranks; rank++) {
-        double x = real_input(pattern, budget, shared, rank);
+    for (int turn = 0; turn < column.turns; turn++) {
+        int rank = rank_at(pattern, column, turn);
+        double x = real_input(pattern, budget, column, rank);
         if (pattern->op == OP_MULSUM)
             x *= real_scalar(rank);
         switch (pattern->op) {
-        case ncclProd: result = rank ? result * x : x; break;
-        case ncclMax: result = rank ? fmax(result, x) : x; break;
-        case ncclMin: result = rank ? fmin(result, x) : x; break;
+        case ncclProd: result = turn ? result * x : x; break;
+        case ncclMax: result = turn ? fmax(result, x) : x; break;
+        case ncclMin: result = turn ? fmin(result, x) : x; break;
         default: result += x; break;
         }
     }
@@ -169,12 +215,12 @@ void pattern_input(const struct pattern *pattern, int rank, size_t first, size_t
     struct budget budget = budget_of(pattern);
 
     for (size_t i = 0; i < count; i++) {
-        uint64_t shared = position_noise(pattern, first + i);
+        struct column column = column_at(pattern, first + i);
         element_store(
             out, pattern->type->size, i,
             is_real(pattern)
-                ? element_from_real(pattern->type, real_input(pattern, budget, shared, rank))
-                : integer_input(pattern, shared, rank));
+                ? element_from_real(pattern->type, real_input(pattern, budget, column, rank))
+                : integer_input(pattern, column, rank));
     }
 }
 
@@ -183,10 +229,10 @@ void pattern_reduction(const struct pattern *pattern, size_t first, size_t count
     struct budget budget = budget_of(pattern);
 
     for (size_t i = 0; i < count; i++) {
-        uint64_t shared = position_noise(pattern, first + i);
+        struct column column = column_at(pattern, first + i);
         element_store(out, pattern->type->size, i,
-                      is_real(pattern) ? real_reduction(pattern, budget, shared)
-                                       : integer_reduction(pattern, shared));
+                      is_real(pattern) ? real_reduction(pattern, budget, column)
+                                       : integer_reduction(pattern, column));
     }
 }
 
@@ -197,5 +243,5 @@ uint64_t pattern_scalar(const struct element_type *type, int rank)
 
 uint64_t pattern_tolerance(const struct pattern *pattern)
 {
-    return is_real(pattern) && pattern->op == ncclAvg && !is_power_of_two(pattern->nranks) ? 2 : 0;
+    return is_real(pattern) && pattern->op == ncclAvg && !divides_exactly(pattern) ? 2 : 0;
 }

@@ -48,17 +48,31 @@ static void choose_ranks(struct plan *plan)
 {
     struct options *options = &plan->options;
 
-    if (options->threads == UNSET && options->gpus == UNSET)
+    if (!plan->job.launcher && options->threads == UNSET && options->gpus == UNSET)
         default_to(&options->processes,
                    options->memory == MEMORY_GPU ? plan->gpus.count : default_host_ranks());
     default_to(&options->processes, 1);
     default_to(&options->threads, 1);
     default_to(&options->gpus, 1);
 
-    plan->nworkers = (int)(options->processes * options->threads);
-    plan->nranks = (int)(plan->nworkers * options->gpus);
-    if (plan->nranks > MAX_RANKS)
-        refuse("--ranks, -t and -g come to %d ranks; the most is %d", plan->nranks, MAX_RANKS);
+    long own = options->processes * options->threads * options->gpus;
+    if (own > MAX_OWN_RANKS)
+        refuse("--ranks, -t and -g come to %ld ranks; the most is %d", own, MAX_OWN_RANKS);
+    if (own * plan->job.ntasks > MAX_RANKS)
+        refuse("the job comes to %ld ranks; the most is %d", own * plan->job.ntasks, MAX_RANKS);
+    plan->own_workers = (int)(options->processes * options->threads);
+    plan->own_ranks = (int)own;
+    plan->first_rank = plan->job.task * plan->own_ranks;
+    plan->nworkers = plan->job.ntasks * plan->own_workers;
+    plan->nranks = plan->job.ntasks * plan->own_ranks;
+}
+
+/* Wrapping around also serves a launcher that shows each task only its own GPUs. The library sees
+ * when two tasks end up on one GPU. */
+int plan_gpu_of(const struct plan *plan, int rank)
+{
+    long local_rank = (long)plan->job.local_task * plan->own_ranks + rank - plan->first_rank;
+    return plan->gpus.count ? (int)(local_rank % plan->gpus.count) : -1;
 }
 
 /* With no size, a sweep. Otherwise nccl-tests' defaults, bent so that one bound alone is valid. */
@@ -106,10 +120,10 @@ static void check_gpu_options(const struct plan *plan)
     const struct options *options = &plan->options;
     const char *sharing = getenv("NCCL_MULTI_RANK_GPU_ENABLE");
 
-    if (plan->nranks > plan->gpus.count && (!sharing || strtol(sharing, NULL, 0) != 1))
+    if (plan->own_ranks > plan->gpus.count && (!sharing || strtol(sharing, NULL, 0) != 1))
         refuse("%d ranks were asked for, but there are %d GPUs. Set NCCL_MULTI_RANK_GPU_ENABLE=1 "
                "to let ranks share a GPU",
-               plan->nranks, plan->gpus.count);
+               plan->own_ranks, plan->gpus.count);
     if (options->null_stream && options->threads * options->gpus > plan->gpus.count)
         refuse("-y 1 would put two ranks on one stream, where they would wait for each other");
     if (options->replays && options->null_stream)
@@ -122,15 +136,17 @@ static void check_gpu_options(const struct plan *plan)
 static void check_memory_suffices(const struct plan *plan)
 {
     /* A worker has two buffers for checking, and a rank has two for the collective. */
-    int buffers = 2 * (plan->options.checks ? plan->nworkers : 0) +
-                  2 * (plan->options.memory == MEMORY_HOST ? plan->nranks : 0);
-    double needed = (double)plan->options.max_bytes * buffers;
+    int buffers = 2 * (plan->options.checks ? plan->own_workers : 0) +
+                  2 * (plan->options.memory == MEMORY_HOST ? plan->own_ranks : 0);
+    int tasks = plan->job.local_tasks ? plan->job.local_tasks : 1;
+    double needed = (double)plan->options.max_bytes * buffers * tasks;
     struct sysinfo system;
 
     if (sysinfo(&system) == 0 && needed > (double)system.totalram * system.mem_unit)
         refuse("%d ranks at this size need %.1f GB of host memory, and the machine has %.1f GB. "
                "Lower -e",
-               plan->nranks, needed / 1e9, (double)system.totalram * system.mem_unit / 1e9);
+               tasks * plan->own_ranks, needed / 1e9,
+               (double)system.totalram * system.mem_unit / 1e9);
 }
 
 static void check_environment(void)
@@ -142,9 +158,10 @@ static void check_environment(void)
             refuse("%s is not supported; unset it", lacking[i]);
 }
 
-struct plan plan_make(const struct collective *collective, const struct options *options)
+struct plan plan_make(const struct collective *collective, const struct options *options,
+                      const struct job *job)
 {
-    struct plan plan = {.collective = collective, .options = *options};
+    struct plan plan = {.collective = collective, .options = *options, .job = *job};
 
     check_environment();
     choose_memory(&plan);
@@ -162,7 +179,8 @@ struct plan plan_make(const struct collective *collective, const struct options 
         check_gpu_options(&plan);
     check_memory_suffices(&plan);
 
-    /* All ranks are on this machine, so none need listen on a network. */
-    setenv("NCCL_SOCKET_IFNAME", "lo", false);
+    /* If all ranks are on this machine, none need listen on a network. */
+    if (address_is_loopback(&job->rendezvous))
+        setenv("NCCL_SOCKET_IFNAME", "lo", false);
     return plan;
 }

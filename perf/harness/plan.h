@@ -3,6 +3,7 @@
 #define PERF_PLAN_H
 
 #include "perf/harness/bench.h"
+#include "perf/harness/job.h"
 #include "perf/harness/memory.h"
 #include "perf/harness/options.h"
 
@@ -11,12 +12,17 @@ struct plan {
     struct options options; /* UNSET is left only in cta_policy, and in an op that is unused */
     const struct memory_ops *memory;
     struct gpu_survey gpus;
-    int nworkers;
-    int nranks;
+    struct job job;
+    int nworkers, nranks;                   /* of the whole job */
+    int own_workers, own_ranks, first_rank; /* of this task */
 };
 
 /* Refuses what cannot work. Sets the environment for the ranks. */
-struct plan plan_make(const struct collective *collective, const struct options *options);
+struct plan plan_make(const struct collective *collective, const struct options *options,
+                      const struct job *job);
+
+/* The device index for one of this task's ranks, or -1 in host memory. */
+int plan_gpu_of(const struct plan *plan, int rank);
 
 static inline bool plan_is_simulated(const struct plan *plan)
 {

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <stdlib.h>
 
 #include "perf/harness/json.h"
 #include "perf/harness/table.h"
@@ -24,8 +24,9 @@ static void identify_library(struct report *report)
 
 void report_begin(struct report *report, const struct plan *plan, char **argv)
 {
-    *report = (struct report){.plan = plan};
-    gethostname(report->host, sizeof report->host - 1);
+    *report = (struct report){.plan = plan, .ranks = calloc(plan->nranks, sizeof *report->ranks)};
+    if (!report->ranks)
+        refuse("there is no memory for a list of %d ranks", plan->nranks);
     identify_library(report);
     if (plan->options.json_path)
         report->json = json_output_begin(report, argv);
@@ -83,6 +84,7 @@ void report_failure(struct report *report, const char *format, ...)
 
 bool report_end(struct report *report)
 {
+    free(report->ranks);
     table_end(report);
     check_table_is_written(report);
     if (report->json && !json_output_end(report)) {

@@ -10,6 +10,7 @@ struct rank_info {
     int rank;
     pid_t pid;
     struct device device;
+    char host[HOST_NAME_MAX + 1];
 };
 
 /* Bandwidths are in GB/s. */
@@ -37,8 +38,7 @@ struct report {
     int nccl_version;
     int tutti_version; /* 0 if the library is not Tutti */
     const char *library_path;
-    char host[HOST_NAME_MAX + 1];
-    struct rank_info ranks[MAX_RANKS];
+    struct rank_info *ranks;
     int ranks_known;
 
     long rows;

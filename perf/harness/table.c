@@ -29,6 +29,16 @@ static void print_memory(const struct plan *plan)
         printf("# Memory: GPU\n");
 }
 
+static void print_job(const struct job *job)
+{
+    if (job->ignored)
+        printf("# --ranks keeps this run on this machine, apart from other processes of %s.\n",
+               job->ignored);
+    else if (job->ntasks > 1)
+        printf("# Launcher: %s. Its %d processes met at %s port %d.\n", job->launcher, job->ntasks,
+               job->rendezvous.host, job->rendezvous.port);
+}
+
 void table_begin(const struct report *report)
 {
     const struct plan *plan = report->plan;
@@ -39,10 +49,11 @@ void table_begin(const struct report *report)
     printf("# Collective test starting: %s\n", plan->collective->name);
     print_library(report);
     print_memory(plan);
+    print_job(&plan->job);
     printf("# nRanks %d nProcs %ld nThread %ld nGpus %ld minBytes %ld maxBytes %ld step: %ld(%s)\n",
-           plan->nranks, options->processes, options->threads, options->gpus, options->min_bytes,
-           options->max_bytes, by_factor ? options->step_factor : options->step_bytes,
-           by_factor ? "factor" : "bytes");
+           plan->nranks, plan->nworkers / options->threads, options->threads, options->gpus,
+           options->min_bytes, options->max_bytes,
+           by_factor ? options->step_factor : options->step_bytes, by_factor ? "factor" : "bytes");
     printf("# warmup iters: %ld iters: %ld agg iters: %ld validation: %ld blocking: %ld "
            "graph: %ld unalign: %ld\n",
            options->warmups, options->iterations, options->aggregated, options->checks,
@@ -74,7 +85,7 @@ void table_ranks(const struct report *report)
     for (int i = 0; i < report->plan->nranks; i++) {
         const struct rank_info *rank = &report->ranks[i];
         printf("#  Rank %2d Group  0 Pid %6d on %10s device %2d [%s] %s\n", rank->rank, rank->pid,
-               report->host, rank->device.index, rank->device.bus_id, rank->device.name);
+               rank->host, rank->device.index, rank->device.bus_id, rank->device.name);
     }
     printf("#\n#%73s%31s\n", "out-of-place", "in-place");
     print_headings(

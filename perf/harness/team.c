@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -13,32 +15,45 @@
 
 _Static_assert(sizeof(struct event) <= PIPE_BUF, "events of different workers must not interleave");
 
-/* Shared by all processes. */
+/* Shared by a supervisor and its processes. */
 static struct board {
-    int nworkers;
     pthread_barrier_t assembled;
     atomic_int awake;
     atomic_uint barriers_passed;
     atomic_int finished;
-    ncclUniqueId id;
-    struct sample samples[MAX_RANKS];
+    sem_t released;
+    struct outcome outcome;
+    struct sample samples[];
 } *board;
 
+static const struct plan *team_plan;
 static int event_writer = -1;
 static _Thread_local int acting_rank;
 
-int team_create(int nworkers)
+static double fold(enum average average, double a, double b)
 {
+    return average == AVERAGE_MIN ? fmin(a, b) : average == AVERAGE_MAX ? fmax(a, b) : a + b;
+}
+
+struct sample sample_merge(enum average average, struct sample a, struct sample b)
+{
+    return (struct sample){fold(average, a.seconds, b.seconds),
+                           fold(average, a.enqueue_seconds, b.enqueue_seconds), a.wrong + b.wrong};
+}
+
+int team_create(const struct plan *plan)
+{
+    size_t bytes = sizeof *board + plan->own_workers * sizeof *board->samples;
     pthread_barrierattr_t shared;
     int channel[2];
 
-    board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (board == MAP_FAILED)
+    board = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (board == MAP_FAILED || sem_init(&board->released, true, 0))
         return -1;
-    board->nworkers = nworkers;
+    team_plan = plan;
     pthread_barrierattr_init(&shared);
     pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
-    errno = pthread_barrier_init(&board->assembled, &shared, nworkers);
+    errno = pthread_barrier_init(&board->assembled, &shared, plan->own_workers);
     pthread_barrierattr_destroy(&shared);
     if (errno || pipe2(channel, O_CLOEXEC))
         return -1;
@@ -52,14 +67,39 @@ unsigned team_progress(void)
     return atomic_load(&board->barriers_passed);
 }
 
+ncclUniqueId team_id(void)
+{
+    return board->outcome.id;
+}
+
+void team_release(const struct outcome *outcome)
+{
+    board->outcome = *outcome;
+    sem_post(&board->released);
+}
+
+/* Once all workers are here, one of them merges their samples and meets the other tasks. The rest
+ * are held by the barrier that follows, so nobody else is using the board. */
+static void assemble(void)
+{
+    if (pthread_barrier_wait(&board->assembled) == 0)
+        return;
+    struct sample sample = board->samples[0];
+    for (int i = 1; i < team_plan->own_workers; i++)
+        sample = sample_merge(team_plan->options.average, sample, board->samples[i]);
+    team_send(&(struct event){EVENT_ARRIVED, .sample = sample});
+    while (sem_wait(&board->released))
+        continue;
+}
+
 /* Workers sleep until all are here, leaving the cores to those still busy. Waking takes longer than
  * a small collective, so they then poll until all are awake, and leave together. */
-void team_barrier(void)
+static void leave_together(void)
 {
     unsigned passed = team_progress();
 
     pthread_barrier_wait(&board->assembled);
-    if (atomic_fetch_add(&board->awake, 1) == board->nworkers - 1) {
+    if (atomic_fetch_add(&board->awake, 1) == team_plan->own_workers - 1) {
         atomic_store(&board->awake, 0);
         atomic_store(&board->barriers_passed, passed + 1);
     }
@@ -67,21 +107,34 @@ void team_barrier(void)
         sched_yield();
 }
 
+void team_barrier(void)
+{
+    if (team_plan->job.ntasks > 1)
+        assemble();
+    leave_together();
+}
+
 void team_share_id(int worker, ncclUniqueId *id)
 {
     if (worker == 0)
-        board->id = *id;
+        board->outcome.id = *id;
     team_barrier();
-    *id = board->id;
+    *id = board->outcome.id;
 }
 
-/* The second barrier keeps the next gather from overwriting what is still being read. */
-void team_gather(int worker, struct sample mine, struct sample all[])
+/* The outcome stays until all workers have come to the next barrier. */
+struct sample team_combine(int worker, struct sample mine)
 {
-    board->samples[worker] = mine;
-    team_barrier();
-    memcpy(all, board->samples, board->nworkers * sizeof *all);
-    team_barrier();
+    const struct plan *plan = team_plan;
+    double weight = plan->options.average == AVERAGE_MEAN     ? 1.0 / plan->nworkers
+                    : plan->options.average == AVERAGE_RANK_0 ? worker == 0
+                                                              : 1;
+
+    board->samples[worker % plan->own_workers] =
+        (struct sample){weight * mine.seconds, weight * mine.enqueue_seconds, mine.wrong};
+    assemble();
+    leave_together();
+    return board->outcome.sample;
 }
 
 void team_finish(void)
@@ -92,7 +145,7 @@ void team_finish(void)
 
 bool team_is_finished(void)
 {
-    return atomic_load(&board->finished) == board->nworkers;
+    return atomic_load(&board->finished) == team_plan->own_workers;
 }
 
 void team_send(const struct event *event)

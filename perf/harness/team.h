@@ -15,18 +15,43 @@ struct sample {
     uint64_t wrong;
 };
 
+/* The times add up unless the least or the greatest is wanted. */
+struct sample sample_merge(enum average average, struct sample a, struct sample b);
+
+/* What a barrier of the whole job brings back. */
+struct outcome {
+    struct sample sample;
+    ncclUniqueId id;
+};
+
 struct event {
-    enum { EVENT_RANK, EVENT_ROW, EVENT_WRONG_VALUE, EVENT_FAILURE } kind;
+    enum {
+        EVENT_RANK,
+        EVENT_ROW,
+        EVENT_WRONG_VALUE,
+        EVENT_FAILURE,
+        EVENT_ARRIVED,  /* at a barrier, with a sample */
+        EVENT_DONE,     /* all processes have ended well */
+        EVENT_RELEASED, /* from a barrier, with an outcome */
+        EVENT_VERDICT,  /* the exit status */
+    } kind;
     union {
         struct rank_info rank;
         struct row row;
         char text[1024];
+        struct sample sample;
+        struct outcome outcome;
+        int status;
     };
 };
 
 /* For the supervisor, before it forks. Returns the descriptor from which it reads events, or -1
  * with errno set. */
-int team_create(int nworkers);
+int team_create(const struct plan *plan);
+
+/* For the supervisor, while its workers wait after EVENT_ARRIVED. */
+ncclUniqueId team_id(void);
+void team_release(const struct outcome *outcome);
 
 /* A number that changes as long as the workers get on. */
 unsigned team_progress(void);
@@ -34,10 +59,10 @@ unsigned team_progress(void);
 /* Whether all workers have called team_finish. */
 bool team_is_finished(void);
 
-/* All workers call these together. */
+/* All workers of the job call these together. */
 void team_barrier(void);
 void team_share_id(int worker, ncclUniqueId *id); /* worker 0's */
-void team_gather(int worker, struct sample mine, struct sample all[]);
+struct sample team_combine(int worker, struct sample mine);
 void team_finish(void);
 
 void team_send(const struct event *event);

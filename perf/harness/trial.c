@@ -83,6 +83,19 @@ void trial_wait(const struct worker *worker)
     }
 }
 
+/* It uses the first word of a margin, which every check fills anew. */
+void trial_line_up(const struct worker *worker)
+{
+    if (worker->nranks > 1)
+        NCCL(ncclGroupStart);
+    for (const struct rank *rank = worker->ranks; rank < worker->ranks + worker->nranks; rank++)
+        NCCL(ncclAllReduce, rank->send.base, rank->receive.base, 1, ncclInt32, ncclMax, rank->comm,
+             rank->device.stream);
+    if (worker->nranks > 1)
+        NCCL(ncclGroupEnd);
+    trial_wait(worker);
+}
+
 /* ---- Checking. It covers the result and the margin on each side of it. ---- */
 
 static size_t checked_bytes(const struct trial *trial)

@@ -19,6 +19,9 @@ void trial_start(const struct worker *worker, const struct trial *trial, long tu
 
 void trial_wait(const struct worker *worker);
 
+/* A barrier made of the smallest all-reduce, which ranks on different hosts leave together. */
+void trial_line_up(const struct worker *worker);
+
 /* Runs the collective once on fresh inputs, and returns how many elements came out wrong. */
 uint64_t trial_check(struct worker *worker, const struct trial *trial);
 

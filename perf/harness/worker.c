@@ -24,10 +24,12 @@ static void open_devices(struct worker *worker)
     for (int i = 0; i < worker->nranks; i++) {
         struct rank *rank = &worker->ranks[i];
         rank->index = worker->index * worker->nranks + i;
-        rank->device.index = plan->gpus.count ? rank->index % plan->gpus.count : -1;
+        rank->device.index = plan_gpu_of(plan, rank->index);
         team_act_as(rank->index);
         plan->memory->open(&rank->device, plan->options.null_stream);
-        team_send(&(struct event){EVENT_RANK, .rank = {rank->index, getpid(), rank->device}});
+        struct event event = {EVENT_RANK, .rank = {rank->index, getpid(), rank->device}};
+        gethostname(event.rank.host, sizeof event.rank.host - 1);
+        team_send(&event);
     }
 }
 
@@ -69,7 +71,11 @@ static void join(struct worker *worker)
  * put threads that wake each other on one core, where two that poll are a hundred times slower. */
 static void take_own_cores(const struct worker *worker)
 {
-    int nworkers = worker->plan->nworkers, seen = 0;
+    const struct plan *plan = worker->plan;
+    int tasks = plan->job.local_tasks ? plan->job.local_tasks : 1;
+    int nworkers = tasks * plan->own_workers, seen = 0;
+    int share =
+        plan->job.local_task % tasks * plan->own_workers + worker->index % plan->own_workers;
     cpu_set_t cores;
 
     if (sched_getaffinity(0, sizeof cores, &cores) || CPU_COUNT(&cores) < nworkers)
@@ -78,7 +84,7 @@ static void take_own_cores(const struct worker *worker)
     for (int core = 0; core < CPU_SETSIZE; core++) {
         if (!CPU_ISSET(core, &cores))
             continue;
-        if (seen++ * nworkers / count != worker->index)
+        if (seen++ * nworkers / count != share)
             CPU_CLR(core, &cores);
     }
     sched_setaffinity(0, sizeof cores, &cores);
@@ -170,15 +176,17 @@ static void *work(void *argument)
 
 void run_workers(const struct plan *plan, int process)
 {
-    static struct rank ranks[MAX_RANKS];
-    static struct worker workers[MAX_RANKS];
-    static pthread_t threads[MAX_RANKS];
     int nthreads = (int)plan->options.threads, each = (int)plan->options.gpus;
+    int first = plan->job.task * plan->own_workers + process * nthreads;
+    struct rank *ranks = calloc((size_t)nthreads * each, sizeof *ranks);
+    struct worker *workers = calloc(nthreads, sizeof *workers);
+    pthread_t *threads = calloc(nthreads, sizeof *threads);
 
-    team_act_as(process * nthreads * each);
+    team_act_as(first * each);
+    if (!ranks || !workers || !threads)
+        team_fail("there is no memory for %d threads", nthreads);
     for (int t = 0; t < nthreads; t++)
-        workers[t] =
-            (struct worker){plan, process * nthreads + t, &ranks[t * each], .nranks = each};
+        workers[t] = (struct worker){plan, first + t, &ranks[t * each], .nranks = each};
     for (int t = 1; t < nthreads; t++) {
         int error = pthread_create(&threads[t], NULL, work, &workers[t]);
         if (error)
@@ -187,6 +195,9 @@ void run_workers(const struct plan *plan, int process)
     work(&workers[0]);
     for (int t = 1; t < nthreads; t++)
         pthread_join(threads[t], NULL);
+    free(threads);
+    free(workers);
+    free(ranks);
 }
 
 void worker_for_devices(const struct worker *worker, void (*action)(struct device *device))

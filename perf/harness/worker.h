@@ -23,7 +23,7 @@ struct rank {
 
 struct worker {
     const struct plan *plan;
-    int index;
+    int index; /* in the whole job */
     struct rank *ranks;
     int nranks;
     size_t buffer_bytes;

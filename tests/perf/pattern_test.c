@@ -5,9 +5,10 @@
 
 #include "perf/harness/pattern.h"
 
-enum { COUNT = 200, MOST_RANKS = 512 };
+/* The positions lie on both sides of the last at which every rank has a turn. */
+enum { COUNT = 200, FIRST = 1024 - COUNT / 2, MOST_RANKS = 2048 };
 
-static const int rank_counts[] = {1, 2, 3, 7, 8, 24, 72, 500, MOST_RANKS};
+static const int rank_counts[] = {1, 2, 3, 7, 8, 24, 72, 500, 512, 1000, MOST_RANKS};
 static char inputs[MOST_RANKS][8 * COUNT], expected[8 * COUNT];
 
 /* Straight from the definition of a floating-point format. */
@@ -31,8 +32,14 @@ static double rounded(const struct element_type *type, double value)
 static void generate(const struct pattern *pattern)
 {
     for (int rank = 0; rank < pattern->nranks; rank++)
-        pattern_input(pattern, rank, 0, COUNT, inputs[rank]);
-    pattern_reduction(pattern, 0, COUNT, expected);
+        pattern_input(pattern, rank, FIRST, COUNT, inputs[rank]);
+    pattern_reduction(pattern, FIRST, COUNT, expected);
+}
+
+/* Rounded to the type, as NCCL has it, for as many ranks as the narrowest type can divide by. */
+static double reciprocal(const struct element_type *type, int nranks)
+{
+    return nranks <= 512 ? rounded(type, 1.0 / nranks) : 1.0 / nranks;
 }
 
 /* Reduces as the least accurate library would, rounding to the type at every step. It starts at
@@ -49,7 +56,7 @@ static uint64_t reduce_roughly(const struct pattern *pattern, size_t position, i
         if (pattern->op == OP_MULSUM)
             x = rounded(type, x * decode(type, pattern_scalar(type, rank)));
         if (pattern->op == ncclAvg)
-            x = rounded(type, x * rounded(type, 1.0 / nranks));
+            x = rounded(type, x * reciprocal(type, nranks));
         switch (i ? pattern->op : OP_NONE) {
         case OP_NONE: result = x; break;
         case ncclProd: result = rounded(type, result * x); break;
@@ -71,6 +78,38 @@ static void expect_any_order_agrees(const struct pattern *pattern)
             cr_assert_fail("%s %s on %d ranks: 0x%lx, not 0x%lx", pattern->type->name,
                            op_names[pattern->op], pattern->nranks, got, want);
     }
+}
+
+/* Sums each node exactly, and then pairs of partial sums, rounding each to the type. */
+static double sum_across_nodes(const struct pattern *pattern, size_t position, int first, int count)
+{
+    enum { NODE_RANKS = 4 };
+    const struct element_type *type = pattern->type;
+    double sum = 0;
+
+    if (count > NODE_RANKS)
+        return rounded(
+            type, sum_across_nodes(pattern, position, first, count / 2) +
+                      sum_across_nodes(pattern, position, first + count / 2, count - count / 2));
+    for (int rank = first; rank < first + count; rank++)
+        sum += decode(type, element_load(inputs[rank], type->size, position));
+    return rounded(type, sum);
+}
+
+static uint64_t reduce_integers(const struct pattern *pattern, size_t position)
+{
+    uint64_t result = element_load(inputs[0], 8, position);
+
+    for (int rank = 1; rank < pattern->nranks; rank++) {
+        uint64_t x = element_load(inputs[rank], 8, position);
+        switch (pattern->op) {
+        case ncclProd: result *= x; break;
+        case ncclMax: result = x > result ? x : result; break;
+        case ncclMin: result = x < result ? x : result; break;
+        default: result += x; break;
+        }
+    }
+    return result;
 }
 
 static int count_different(const struct element_type *type, const char *a, const char *b)
@@ -110,6 +149,34 @@ Test(pattern, floats_reduce_alike_in_any_order)
                     &(struct pattern){&element_types[type], op, rank_counts[i], 1});
 }
 
+Test(pattern, sums_survive_rounding_between_nodes)
+{
+    for (int t = ncclFloat16; t < ncclNumTypes; t++) {
+        for (size_t n = 0; n < sizeof rank_counts / sizeof *rank_counts; n++) {
+            const struct element_type *type = &element_types[t];
+            struct pattern pattern = {type, ncclSum, rank_counts[n], 1};
+
+            generate(&pattern);
+            for (int i = 0; i < COUNT; i++)
+                if (element_from_real(type, sum_across_nodes(&pattern, i, 0, pattern.nranks)) !=
+                    element_load(expected, type->size, i))
+                    cr_assert_fail("%s on %d ranks", type->name, pattern.nranks);
+        }
+    }
+}
+
+Test(pattern, integers_without_a_turn_change_nothing)
+{
+    for (int op = ncclSum; op <= ncclMin; op++) {
+        struct pattern pattern = {&element_types[ncclUint64], op, MOST_RANKS, 1};
+
+        generate(&pattern);
+        for (int i = 0; i < COUNT; i++)
+            cr_assert_eq(reduce_integers(&pattern, i), element_load(expected, 8, i), "%s",
+                         op_names[op]);
+    }
+}
+
 Test(pattern, data_differs_by_rank_position_and_seed)
 {
     char other[8 * COUNT];
@@ -122,10 +189,10 @@ Test(pattern, data_differs_by_rank_position_and_seed)
             generate(&pattern);
             cr_expect_gt(count_different(type, inputs[0], inputs[1]), COUNT / 3, "%s %s",
                          type->name, op_names[op]);
-            pattern_reduction(&pattern, 1, COUNT, other);
+            pattern_reduction(&pattern, FIRST + 1, COUNT, other);
             cr_expect_gt(count_different(type, expected, other), COUNT / 2);
             pattern.seed++;
-            pattern_reduction(&pattern, 0, COUNT, other);
+            pattern_reduction(&pattern, FIRST, COUNT, other);
             cr_expect_gt(count_different(type, expected, other), COUNT / 2);
         }
     }

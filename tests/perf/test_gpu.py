@@ -2,12 +2,13 @@
 
 import json
 import re
+import shlex
 import tempfile
 import unittest
 from pathlib import Path
 
 from tests.buildtree import require_cuda
-from tests.perf.bench import BENCHES, OPS, QUICK, TYPES, command, run
+from tests.perf.bench import BENCHES, OPS, QUICK, TYPES, command, run, simulator, torchrun_variables
 
 
 def simulate(bench, options, fault="", **variables):
@@ -64,6 +65,29 @@ class Simulated(unittest.TestCase):
         self.assertEqual(done.status, 2)
         self.assertIn("Set NCCL_MULTI_RANK_GPU_ENABLE=1", done.err)
         self.passes("allreduce", "--ranks 9 -e 1K", [*range(8), 0], NCCL_MULTI_RANK_GPU_ENABLE="1")
+
+    def devices_in_job(self, options, variables):
+        """The simulator is started once, so that the tasks share its machine."""
+        require_cuda()
+        tasks = [
+            shlex.join(command("allreduce", f"{QUICK} -e 4K {options}", **task))
+            for task in variables
+        ]
+        script = f"{tasks[1]} & {tasks[0]} && wait $!"
+        done = run([*simulator("hgx-h100"), "sh", "-c", script])
+        self.assertEqual((done.status, done.wrong), (0, [("0", "0")]), done.err)
+        found = re.findall(r" device +(\d+) \[(.*)\]", done.out)
+        self.assertEqual(len({bus for _, bus in found}), len(found))
+        return [int(device) for device, _ in found]
+
+    def test_local_rank_chooses_the_gpu(self):
+        tasks = [torchrun_variables(r, 2, 2) | {"LOCAL_RANK": str(3 - r)} for r in range(2)]
+        self.assertEqual(self.devices_in_job("", tasks), [3, 2])
+        self.assertEqual(self.devices_in_job("-g 2", tasks), [6, 7, 4, 5])
+
+    def test_launcher_that_shows_each_rank_one_gpu(self):
+        tasks = [torchrun_variables(r, 2, 2) | {"CUDA_VISIBLE_DEVICES": str(r)} for r in range(2)]
+        self.assertEqual(self.devices_in_job("", tasks), [0, 0])
 
     def test_unwritten_element(self):
         done = simulate("allreduce", "-g 2 -e 4K", "short")
