@@ -50,6 +50,8 @@ provided() {
     libibverbs-dev) gcc -E -include infiniband/verbs.h -x c /dev/null ;;
     libexpat1-dev) pkg-config --exists expat ;;
     libjansson-dev) pkg-config --exists jansson ;;
+    openmpi-bin) have mpirun.openmpi ;;
+    iproute2) have ip ;;
     libcriterion-dev) pkg-config --exists criterion ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     ca-certificates) test -s /etc/ssl/certs/ca-certificates.crt || ! have apt-get ;;
@@ -90,6 +92,7 @@ install_build_packages() {
 install_check_packages() {
     install_build_packages
     install_packages libcriterion-dev git python3-venv ca-certificates
+    install_packages openmpi-bin iproute2
 }
 
 # Prints a variable of the configured tree.

@@ -187,7 +187,9 @@ class Refusals(Job):
         self.passes([mpirun("-np 2 --mca oob_tcp_if_include lo") + words], 2)
 
     def test_nobody_at_the_address(self):
-        self.all_refuse(job(2, "-T 1")[1:], f"cannot reach rank 0 at 127.0.0.1 port {PORT}.*refused")
+        self.all_refuse(
+            job(2, "-T 1")[1:], f"cannot reach rank 0 at 127.0.0.1 port {PORT}.*refused"
+        )
 
     def test_missing_ranks_are_named(self):
         tasks = job(5, "-T 3")
