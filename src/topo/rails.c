@@ -32,32 +32,31 @@ static uint64_t speed_of(const struct nic *nic)
     return nic->megabits ? nic->megabits : ASSUMED_MEGABITS;
 }
 
-static struct shortlist at_least(uint64_t speed, const struct nic *nics, uint32_t count)
+/* A collective runs at the pace of its slowest NIC, so find the pace at which most is carried. That
+ * drops a slow management NIC, but not eight good ones for one faster storage NIC. */
+static uint64_t best_pace(const struct nic *nics, uint32_t count)
 {
-    struct shortlist list = {0};
-    for (uint32_t place = 0; place < count; place++)
-        if (speed_of(&nics[place]) >= speed)
-            list.places[list.count++] = place;
-    return list;
-}
-
-/* A collective runs at the pace of its slowest NIC, so keep the set that carries most at that pace.
- * That drops a slow management NIC, but not eight good ones for one faster storage NIC. */
-static enum status shortlist(const struct nic *nics, uint32_t count, struct shortlist *best)
-{
-    if (count == 0 || count > MAX_NICS)
-        return fail(STATUS_INTERNAL, "Cannot choose among %u NICs.", count);
-    *best = at_least(0, nics, count);
-    uint64_t most = 0;
+    uint64_t best = 0, most = 0;
     for (uint32_t place = 0; place < count; place++) {
-        uint64_t speed = speed_of(&nics[place]);
-        struct shortlist list = at_least(speed, nics, count);
-        if (speed * list.count > most || (speed * list.count == most && list.count < best->count)) {
-            most = speed * list.count;
-            *best = list;
+        uint64_t pace = speed_of(&nics[place]), carried = 0;
+        for (uint32_t other = 0; other < count; other++)
+            carried += speed_of(&nics[other]) >= pace ? pace : 0;
+        if (carried > most || (carried == most && pace > best)) {
+            most = carried;
+            best = pace;
         }
     }
-    return STATUS_OK;
+    return best;
+}
+
+static enum status shortlist(const struct nic *nics, uint32_t count, struct shortlist *list)
+{
+    uint64_t pace = best_pace(nics, count);
+    list->count = 0;
+    for (uint32_t place = 0; place < count && list->count < MAX_NICS; place++)
+        if (speed_of(&nics[place]) >= pace)
+            list->places[list->count++] = place;
+    return list->count ? STATUS_OK : fail(STATUS_INTERNAL, "There is no NIC to choose.");
 }
 
 /* Balance may lengthen a route, but never take it through a processor, or through one more. */

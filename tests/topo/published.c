@@ -47,7 +47,7 @@ Test(published, aws_p4d_pairs_by_host_bridge_or_by_restored_switch)
 {
     static const char gpus[] = "10:1c.0 10:1d.0 20:1c.0 20:1d.0 90:1c.0 90:1d.0 a0:1c.0 a0:1d.0";
     static const char nics[] = "10:1b.0 20:1b.0 90:1b.0 a0:1b.0";
-    use_system(published("hwloc-aws-p4d.24xl.xml"));
+    use_file(published("hwloc-aws-p4d.24xl.xml"));
     check_mapping(gpus, nics, "0:PHB 0:PHB 1:PHB 1:PHB 2:PHB 2:PHB 3:PHB 3:PHB");
     use_file(published("nccl-aws-p4d.24xl.xml"));
     check_mapping(gpus, nics, "0:PIX 0:PIX 1:PIX 1:PIX 2:PIX 2:PIX 3:PIX 3:PIX");

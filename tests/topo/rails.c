@@ -66,6 +66,21 @@ Test(rails, balance_comes_before_a_shorter_way_through_switches)
     check_mapping("01:00.0 02:00.0", "04:00.0 03:00.0", "1:PIX 0:PXB");
 }
 
+Test(rails, a_gpu_with_less_choice_goes_first)
+{
+    use_text("<system><cpu numaid='0'><pci busid='01:00.0' class='0x030200'/>"
+             "<pci busid='ffff:ff:01.0'><pci busid='02:00.0' class='0x030200'/>"
+             "<pci busid='ffff:ff:02.0'><pci busid='03:00.0'/></pci></pci>"
+             "<pci busid='04:00.0'/></cpu></system>");
+    check_mapping("01:00.0 02:00.0", "03:00.0 04:00.0", "1:PHB 0:PXB");
+}
+
+Test(rails, a_shared_host_bridge_is_nearer_than_a_shared_node)
+{
+    use_system(MACHINE("hwloc-switches"));
+    check_mapping("13:00.0", "21:00.0 18:00.1", "1:PHB");
+}
+
 Test(rails, only_equally_near_nics_are_striped)
 {
     use_file(MACHINE("nccl-switches"));
