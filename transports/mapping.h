@@ -7,14 +7,13 @@
 
 struct mapping;
 
-/* A kind of memory that can be shared through a file descriptor. */
+/* A kind of memory, and a way to share it. */
 struct mapping_ops {
     const char *name;
 
-    /* Makes and attaches this rank's arena, of which `zeroed` bytes must be zero on return. It may
-     * round `mapping->bytes` up. */
-    enum status (*create)(struct mapping *mapping, size_t zeroed, char **address, int *descriptor);
-    enum status (*attach)(const struct mapping *mapping, int descriptor, char **address);
+    /* Makes this rank's arena, of which `zeroed` bytes must be zero before any peer has it, and
+     * attaches those of all ranks. It may round `mapping->bytes` up. */
+    enum status (*connect)(struct mapping *mapping, size_t zeroed, struct courier *courier);
     void (*detach)(const struct mapping *mapping, char *address);
 };
 
@@ -26,7 +25,10 @@ struct mapping {
 };
 
 extern const struct mapping_ops mapping_shared_host;
-extern const struct mapping_ops mapping_vmm; /* needs the device's context to be current */
+
+/* These need the device's context to be current. The second spans the hosts of an NVLink clique,
+ * and uses only the courier's bootstrap. */
+extern const struct mapping_ops mapping_vmm, mapping_fabric;
 
 /* All ranks call this together, with `ops` and `device` set. Whether it succeeds or not,
  * mapping_disconnect undoes it. */
@@ -35,5 +37,14 @@ enum status mapping_connect(struct mapping *mapping, const struct layout *layout
 
 /* Local. An arena lives on until the last rank has let go of it, so peers may still write to it. */
 void mapping_disconnect(struct mapping *mapping);
+
+/* For a kind that travels as descriptors: attaches every peer's, and closes `own`. */
+typedef enum status mapping_attach(const struct mapping *mapping, int descriptor, char **address);
+enum status mapping_trade(struct mapping *mapping, struct courier *courier, int own,
+                          mapping_attach *attach);
+
+/* Adds to this thread's failure whose arena it was. */
+enum status mapping_blame(const struct mapping *mapping, enum status status, uint32_t rank,
+                          uint32_t owner);
 
 #endif

@@ -7,7 +7,9 @@ struct setup {
     const struct mapping *mapping;
     uint32_t rank;
     uint32_t ranks;
+    bool by_fabric;
     int descriptor;
+    CUmemFabricHandle exported;
 };
 
 static enum status create_on_first_rank(struct setup *setup)
@@ -16,7 +18,10 @@ static enum status create_on_first_rank(struct setup *setup)
     if (setup->rank != 0)
         return STATUS_OK;
     CUmulticastObjectProp properties = {
-        .numDevices = setup->ranks, .size = setup->mapping->bytes, .handleTypes = VMM_HANDLE_TYPE};
+        .numDevices = setup->ranks,
+        .size = setup->mapping->bytes,
+        .handleTypes = setup->by_fabric ? VMM_BY_FABRIC : VMM_BY_DESCRIPTOR,
+    };
     size_t granularity;
     TRY(CUDA(cuMulticastGetGranularity, &granularity, &properties,
              CU_MULTICAST_GRANULARITY_MINIMUM));
@@ -25,11 +30,18 @@ static enum status create_on_first_rank(struct setup *setup)
                     granularity);
     TRY(CUDA(cuMulticastCreate, &multicast->handle, &properties));
     multicast->has_handle = true;
-    return vmm_export(multicast->handle, &setup->descriptor);
+    return setup->by_fabric ? vmm_export_fabric(multicast->handle, &setup->exported)
+                            : vmm_export(multicast->handle, &setup->descriptor);
 }
 
 static enum status hand_out(struct setup *setup, struct courier *courier)
 {
+    if (setup->by_fabric) {
+        CUmemFabricHandle all[MAX_DOMAIN_RANKS];
+        TRY(bootstrap_allgather(courier->bootstrap, &setup->exported, all, sizeof *all));
+        setup->exported = all[0];
+        return STATUS_OK;
+    }
     for (uint32_t target = 1; target < setup->ranks; target++)
         TRY(courier_pass(courier, setup->rank == 0 ? setup->descriptor : -1, target,
                          setup->rank == target ? &setup->descriptor : NULL));
@@ -40,7 +52,8 @@ static enum status add_device(struct setup *setup)
 {
     struct multicast *multicast = setup->multicast;
     if (!multicast->has_handle)
-        TRY(vmm_import(setup->descriptor, &multicast->handle));
+        TRY(setup->by_fabric ? vmm_import_fabric(&setup->exported, &multicast->handle)
+                             : vmm_import(setup->descriptor, &multicast->handle));
     multicast->has_handle = true;
     return CUDA(cuMulticastAddDevice, multicast->handle, setup->mapping->device);
 }
@@ -72,7 +85,11 @@ static enum status take_steps(struct setup *setup, struct courier *courier, stru
 enum status multicast_connect(struct multicast *multicast, const struct mapping *mapping,
                               struct courier *courier, struct failure *refusal)
 {
-    struct setup setup = {multicast, mapping, courier->bootstrap->rank, courier->bootstrap->ranks,
+    struct setup setup = {multicast,
+                          mapping,
+                          courier->bootstrap->rank,
+                          courier->bootstrap->ranks,
+                          .by_fabric = mapping->ops == &mapping_fabric,
                           .descriptor = -1};
     enum status status = take_steps(&setup, courier, refusal);
     if (setup.descriptor >= 0)

@@ -31,7 +31,7 @@ static enum status reserve(int memory, size_t bytes)
     return STATUS_OK;
 }
 
-static enum status create(struct mapping *mapping, size_t zeroed, char **address, int *descriptor)
+static enum status share(struct mapping *mapping, size_t zeroed, struct courier *courier)
 {
     (void)zeroed; /* all of a new file is */
     int memory = memfd_create("tutti-arena", MFD_CLOEXEC);
@@ -39,11 +39,10 @@ static enum status create(struct mapping *mapping, size_t zeroed, char **address
         return fail(STATUS_SYSTEM, "Cannot create shared memory: %m.");
     enum status status = reserve(memory, mapping->bytes);
     if (status == STATUS_OK)
-        status = attach(mapping, memory, address);
+        status = attach(mapping, memory, &mapping->arenas[courier->bootstrap->rank]);
     if (status == STATUS_OK)
-        *descriptor = memory;
-    else
-        close(memory);
+        return mapping_trade(mapping, courier, memory, attach);
+    close(memory);
     return status;
 }
 
@@ -52,4 +51,4 @@ static void detach(const struct mapping *mapping, char *address)
     munmap(address, mapping->bytes);
 }
 
-const struct mapping_ops mapping_shared_host = {"shared host memory", create, attach, detach};
+const struct mapping_ops mapping_shared_host = {"shared host memory", share, detach};

@@ -39,7 +39,7 @@ static enum status allocate_vmm(struct allocation *allocation)
 {
     CUdevice device = allocation->context.device;
     vmm_handle handle;
-    TRY(vmm_create(device, &allocation->bytes, &handle));
+    TRY(vmm_create(device, VMM_BY_DESCRIPTOR, &allocation->bytes, &handle));
     enum status status = vmm_map(handle, allocation->bytes, device, &allocation->address);
     driver.cuMemRelease(handle);
     TRY(status);

@@ -55,3 +55,14 @@ int driver_attribute(CUdevice device, CUdevice_attribute attribute)
     int value;
     return driver.cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS ? value : 0;
 }
+
+bool driver_needs_flush(CUdevice device)
+{
+    enum { HOPPER = 9 };
+    /* With Grace, data may come over PCIe while the word that announces it comes over C2C. The
+     * ordering attribute hides that, but only such a link has native atomics. */
+    return driver_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) ||
+           driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < HOPPER ||
+           driver_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) <
+               CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
+}

@@ -18,6 +18,7 @@
     X(cuDeviceGet)                       \
     X(cuDeviceGetAttribute)              \
     X(cuDeviceGetCount)                  \
+    X(cuDeviceGetPCIBusId)               \
     X(cuDeviceGetUuid)                   \
     X(cuDevicePrimaryCtxRelease)         \
     X(cuDevicePrimaryCtxRetain)          \
@@ -38,6 +39,7 @@
     X(cuMemFree)                         \
     X(cuMemFreeHost)                     \
     X(cuMemGetAllocationGranularity)     \
+    X(cuMemGetHandleForAddressRange)     \
     X(cuMemHostAlloc)                    \
     X(cuMemHostGetDevicePointer)         \
     X(cuMemImportFromShareableHandle)    \
@@ -90,5 +92,9 @@ static inline enum status driver_check(CUresult result, const char *function)
 
 /* 0 for an attribute that the driver does not know. */
 int driver_attribute(CUdevice device, CUdevice_attribute attribute);
+
+/* Whether kernels can miss a NIC's writes to this GPU's memory even after their completion, until
+ * the NIC has read from it. False says nothing of the kernels of other GPUs. */
+bool driver_needs_flush(CUdevice device);
 
 #endif

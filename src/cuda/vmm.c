@@ -1,8 +1,10 @@
 #include "src/cuda/vmm.h"
 
+#include "src/base/log.h"
 #include "src/base/portable.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 bool vmm_is_supported(CUdevice device)
 {
@@ -11,15 +13,56 @@ bool vmm_is_supported(CUdevice device)
                             CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
 }
 
-enum status vmm_create(CUdevice device, size_t *bytes, vmm_handle *handle)
+static CUmemAllocationProp properties_of(CUdevice device, CUmemAllocationHandleType type)
 {
-    CUmemAllocationProp properties = {
+    return (CUmemAllocationProp){
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
-        .requestedHandleTypes = VMM_HANDLE_TYPE,
+        .requestedHandleTypes = type,
         .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device},
         .allocFlags.gpuDirectRDMACapable =
             driver_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED),
     };
+}
+
+/* Unlike the functions below, it records no failure. */
+static CUresult try_fabric(CUdevice device)
+{
+    CUmemAllocationProp properties = properties_of(device, VMM_BY_FABRIC);
+    CUmemFabricHandle exported;
+    vmm_handle handle, imported;
+    size_t bytes;
+    CUresult result =
+        driver.cuMemGetAllocationGranularity(&bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuMemCreate(&handle, bytes, &properties, 0);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = driver.cuMemExportToShareableHandle(&exported, handle, VMM_BY_FABRIC, 0);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuMemImportFromShareableHandle(&imported, &exported, VMM_BY_FABRIC);
+    if (result == CUDA_SUCCESS)
+        driver.cuMemRelease(imported);
+    driver.cuMemRelease(handle);
+    return result;
+}
+
+bool fabric_is_usable(CUdevice device)
+{
+    if (!driver_attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED))
+        return false;
+    CUresult result = try_fabric(device);
+    if (result != CUDA_SUCCESS)
+        log_line(LOG_INFO,
+                 "GPU %d cannot share memory with other hosts over NVLink (CUDA error %d). That "
+                 "needs nvidia-imex, and a channel in /dev/nvidia-caps-imex-channels.",
+                 device, result);
+    return result == CUDA_SUCCESS;
+}
+
+enum status vmm_create(CUdevice device, CUmemAllocationHandleType type, size_t *bytes,
+                       vmm_handle *handle)
+{
+    CUmemAllocationProp properties = properties_of(device, type);
     size_t granularity;
     TRY(CUDA(cuMemGetAllocationGranularity, &granularity, &properties,
              CU_MEM_ALLOC_GRANULARITY_RECOMMENDED));
@@ -35,7 +78,7 @@ enum status vmm_create(CUdevice device, size_t *bytes, vmm_handle *handle)
 
 enum status vmm_export(vmm_handle handle, int *descriptor)
 {
-    TRY(CUDA(cuMemExportToShareableHandle, descriptor, handle, VMM_HANDLE_TYPE, 0));
+    TRY(CUDA(cuMemExportToShareableHandle, descriptor, handle, VMM_BY_DESCRIPTOR, 0));
     fcntl(*descriptor, F_SETFD, FD_CLOEXEC);
     return STATUS_OK;
 }
@@ -43,7 +86,17 @@ enum status vmm_export(vmm_handle handle, int *descriptor)
 enum status vmm_import(int descriptor, vmm_handle *handle)
 {
     return CUDA(cuMemImportFromShareableHandle, handle, (void *)(intptr_t)descriptor,
-                VMM_HANDLE_TYPE);
+                VMM_BY_DESCRIPTOR);
+}
+
+enum status vmm_export_fabric(vmm_handle handle, CUmemFabricHandle *exported)
+{
+    return CUDA(cuMemExportToShareableHandle, exported, handle, VMM_BY_FABRIC, 0);
+}
+
+enum status vmm_import_fabric(CUmemFabricHandle *exported, vmm_handle *handle)
+{
+    return CUDA(cuMemImportFromShareableHandle, handle, exported, VMM_BY_FABRIC);
 }
 
 enum status vmm_grant(char *address, size_t bytes, CUdevice device)
@@ -76,4 +129,18 @@ void vmm_unmap(char *address, size_t bytes)
 {
     driver.cuMemUnmap((CUdeviceptr)address, bytes);
     driver.cuMemAddressFree((CUdeviceptr)address, bytes);
+}
+
+int vmm_dmabuf(char *address, size_t bytes, CUdevice device)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    int descriptor;
+    if (!driver_attribute(device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) ||
+        (uintptr_t)address % page != 0 ||
+        driver.cuMemGetHandleForAddressRange(
+            &descriptor, (CUdeviceptr)address, round_up(bytes, page),
+            CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0) != CUDA_SUCCESS)
+        return -1;
+    fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    return descriptor;
 }
