@@ -31,4 +31,5 @@ include tests/scripts/local.mk
 include tests/gpusim/local.mk
 include tests/topo/local.mk
 include tests/local.mk
+include tests/mapping/local.mk
 include tests/network/local.mk
