@@ -35,8 +35,11 @@ libcore_la_SOURCES = \
 	transports/mapping.c transports/mapping.h transports/shared_host.c \
 	src/bootstrap/address.c src/bootstrap/address.h src/bootstrap/bootstrap.c \
 	src/bootstrap/bootstrap.h src/bootstrap/courier.c src/bootstrap/courier.h \
-	src/bootstrap/mailbox.c src/bootstrap/mailbox.h src/bootstrap/patience.c \
-	src/bootstrap/patience.h src/bootstrap/root.c src/bootstrap/root.h src/bootstrap/wire.c \
+	src/bootstrap/join.c src/bootstrap/lobby.c src/bootstrap/lobby.h src/bootstrap/locate.c \
+	src/bootstrap/mailbox.c src/bootstrap/mailbox.h src/bootstrap/parcel.c \
+	src/bootstrap/parcel.h src/bootstrap/patience.c src/bootstrap/patience.h \
+	src/bootstrap/root.c src/bootstrap/root.h src/bootstrap/subgroup.c src/bootstrap/ticket.c \
+	src/bootstrap/ticket.h src/bootstrap/tree.c src/bootstrap/tree.h src/bootstrap/wire.c \
 	src/bootstrap/wire.h \
 	src/topo/cpu.c src/topo/cpu.h src/topo/nvml.c src/topo/nvml.h \
 	src/base/layout.h src/base/log.c src/base/log.h src/base/portable.h src/base/settings.c \

@@ -7,11 +7,11 @@
 
 _Static_assert(sizeof(struct ticket) <= sizeof(ncclUniqueId), "a ticket fits a unique id");
 
-static enum status make_id(ncclUniqueId *id)
+static enum status make_id(bool for_one_process, ncclUniqueId *id)
 {
     struct ticket ticket;
     settings_apply_debug();
-    TRY(ticket_make(&ticket));
+    TRY(for_one_process ? ticket_make(NULL, &ticket) : ticket_make_or_look_up(&ticket));
     *id = (ncclUniqueId){0};
     memcpy(id, &ticket, sizeof ticket);
     return STATUS_OK;
@@ -20,7 +20,7 @@ static enum status make_id(ncclUniqueId *id)
 ENTRY(ncclResult_t, ncclGetUniqueId, ncclUniqueId *uniqueId)
 {
     CHECK(not_null(uniqueId));
-    return (ncclResult_t)make_id(uniqueId);
+    return (ncclResult_t)make_id(false, uniqueId);
 }
 
 static enum status check_rank_count(const char *function, int ranks)
@@ -29,7 +29,7 @@ static enum status check_rank_count(const char *function, int ranks)
         return fail(STATUS_ARGUMENT, "%s: the number of ranks is %d, but must be at least 1.",
                     function, ranks);
     if (ranks > WIRE_MAX_RANKS)
-        return fail(STATUS_USAGE, "%s: Tutti cannot run %d ranks yet. The limit is %d.", function,
+        return fail(STATUS_USAGE, "%s: Tutti cannot run %d ranks. The limit is %d.", function,
                     ranks, WIRE_MAX_RANKS);
     return STATUS_OK;
 }
@@ -87,7 +87,8 @@ static enum status init_scalable(const char *function, ncclComm_t *comm, int ran
         struct ticket spare;
         memcpy(&spare, &ids[rank], sizeof spare);
         TRY(ticket_check(&spare));
-        ticket_dismiss(&spare);
+        if (!spare.fixed)
+            ticket_dismiss(&spare);
     }
     return init_rank(function, comm, ranks, ids, rank, COMM_CURRENT_DEVICE, config);
 }
@@ -109,7 +110,7 @@ static enum status init_all(const char *function, ncclComm_t *comms, int count, 
                         devices[rank]);
 
     ncclUniqueId id;
-    TRY(make_id(&id));
+    TRY(make_id(true, &id));
     group_begin();
     for (int rank = 0; rank < count; rank++)
         group_result(init_rank(function, &comms[rank], count, &id, rank,
@@ -137,12 +138,14 @@ static enum status prepare_child(const char *function, ncclComm_t parent, ncclCo
 }
 
 /* This takes a while, during which another thread may abort the parent. */
-static enum status start_child(ncclComm_t parent, struct comm_options *options, ncclComm_t *holder)
+static enum status start_child(ncclComm_t parent, const int *left_out, int count,
+                               struct comm_options *options, ncclComm_t *holder)
 {
     ncclComm_t child;
     handle_retain(parent);
     settings_apply_debug();
-    enum status status = mailbox_number(&parent->comm->mailbox, &options->descent.occasion);
+    enum status status = mailbox_number(&parent->comm->mailbox, options->ranks, left_out, count,
+                                        &options->descent.occasion);
     if (status == STATUS_OK)
         status = handle_create(options, &child);
     if (status == STATUS_OK && holder)
@@ -160,7 +163,7 @@ static enum status split(const char *function, ncclComm_t parent, struct choice 
     TRY(prepare_child(function, parent, child, config, &options));
     options.descent.splits = true;
     options.descent.choice = choice;
-    return start_child(parent, &options, choice.color == NO_COLOR ? NULL : child);
+    return start_child(parent, NULL, 0, &options, choice.color == NO_COLOR ? NULL : child);
 }
 
 ENTRY(ncclResult_t, ncclCommSplit, ncclComm_t comm, int color, int key, ncclComm_t *newcomm,
@@ -169,21 +172,19 @@ ENTRY(ncclResult_t, ncclCommSplit, ncclComm_t comm, int color, int key, ncclComm
     return group_result(split(__func__, comm, (struct choice){color, key}, newcomm, config));
 }
 
-static enum status leave_out(const char *function, const int *list, int count,
-                             struct comm_options *options)
+static enum status check_left_out(const char *function, const int *list, int count,
+                                  const struct comm_options *options)
 {
     TRY(check_not_null(function, list, "excludeRanksList"));
     if (count < 1)
         return fail(STATUS_ARGUMENT, "%s: excludeRanksCount is %d, but must be at least 1.",
                     function, count);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         if ((unsigned)list[i] >= options->ranks || (unsigned)list[i] == options->rank)
             return fail(STATUS_ARGUMENT,
                         "%s: excludeRanksList[%d] is %d. List ranks from 0 to %u, and call this "
                         "only on those that stay.",
                         function, i, list[i], options->ranks - 1);
-        options->descent.occasion.left_out[list[i]] = true;
-    }
     return STATUS_OK;
 }
 
@@ -192,17 +193,17 @@ static enum status shrink(const char *function, ncclComm_t parent, const int *li
 {
     struct comm_options options;
     TRY(prepare_child(function, parent, child, config, &options));
-    TRY(leave_out(function, list, count, &options));
+    TRY(check_left_out(function, list, count, &options));
     if (flags != NCCL_SHRINK_DEFAULT && flags != NCCL_SHRINK_ABORT)
         return fail(STATUS_ARGUMENT,
                     "%s: shrinkFlags is %d. Use NCCL_SHRINK_DEFAULT or NCCL_SHRINK_ABORT.",
                     function, flags);
     if (flags == NCCL_SHRINK_DEFAULT)
-        return start_child(parent, &options, child);
+        return start_child(parent, list, count, &options, child);
 
     group_begin();
     group_result(handle_revoke(parent));
-    group_result(start_child(parent, &options, child));
+    group_result(start_child(parent, list, count, &options, child));
     return group_end();
 }
 

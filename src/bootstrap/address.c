@@ -1,10 +1,23 @@
 #include "src/bootstrap/address.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netdb.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* What the settings allow. */
+struct wishes {
+    char interfaces[SETTING_TEXT_BYTES];
+    int64_t family;
+};
+
+/* How far an address is likely to carry. */
+enum reach { UNUSABLE, THIS_MACHINE, THIS_LINK, OVERLAY, ROUTABLE, INFINIBAND };
 
 socklen_t address_length(const union address *address)
 {
@@ -24,6 +37,70 @@ struct address_text address_show(const union address *address)
     }
     return shown;
 }
+
+uint16_t address_port(const union address *address)
+{
+    return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
+}
+
+static void set_port(union address *address, uint16_t port)
+{
+    *(address->any.sa_family == AF_INET ? &address->v4.sin_port : &address->v6.sin6_port) =
+        htons(port);
+}
+
+static union address copy_of(const struct sockaddr *any)
+{
+    union address address;
+    memset(&address, 0, sizeof address);
+    memcpy(&address, any, address_length((const union address *)any));
+    return address;
+}
+
+bool address_same_host(const union address *a, const union address *b)
+{
+    if (a->any.sa_family != b->any.sa_family)
+        return false;
+    return a->any.sa_family == AF_INET ? a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr
+                                       : IN6_ARE_ADDR_EQUAL(&a->v6.sin6_addr, &b->v6.sin6_addr);
+}
+
+bool address_in_use(const union address *address)
+{
+    union address local = address_localize(*address);
+    int probe = socket(local.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return false;
+    setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    bool used = bind(probe, &local.any, address_length(&local)) != 0 && errno == EADDRINUSE;
+    close(probe);
+    return used;
+}
+
+static bool needs_scope(const union address *address)
+{
+    return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
+}
+
+static enum reach reach_of_address(const union address *address)
+{
+    if (address->any.sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr) ? THIS_MACHINE
+               : needs_scope(address)                       ? THIS_LINK
+                                                            : ROUTABLE;
+    const uint8_t *bytes = (const uint8_t *)&address->v4.sin_addr;
+    return bytes[0] == 127                      ? THIS_MACHINE
+           : bytes[0] == 169 && bytes[1] == 254 ? THIS_LINK
+                                                : ROUTABLE;
+}
+
+/* Higher is better. At equal reach, IPv4 goes first. */
+static int merit_of(const union address *address, enum reach reach)
+{
+    return 2 * (int)reach + (address->any.sa_family == AF_INET);
+}
+
+/* ---- Interfaces ---- */
 
 static bool skip_mark(const char **list, char mark)
 {
@@ -46,60 +123,172 @@ bool interface_matches(const char *list, const char *name)
     return excludes;
 }
 
-/* Higher is better, and 0 is unusable. */
-static int merit(const struct ifaddrs *interface, const char *wanted, int64_t family)
+static enum status wishes_read(struct wishes *wishes)
+{
+    TRY(setting_read_text(SETTING_SOCKET_IFNAME, wishes->interfaces));
+    return setting_read(SETTING_SOCKET_FAMILY, &wishes->family);
+}
+
+static enum reach reach_of(const struct ifaddrs *interface, const struct wishes *wishes)
 {
     const union address *address = (const union address *)interface->ifa_addr;
     const char *name = interface->ifa_name;
     if (!address || !(interface->ifa_flags & IFF_UP) ||
         (address->any.sa_family != AF_INET && address->any.sa_family != AF_INET6) ||
-        (*wanted && !interface_matches(wanted, name)))
-        return 0;
-
-    bool v4 = address->any.sa_family == AF_INET;
-    if (family == (v4 ? FAMILY_INET6 : FAMILY_INET))
-        return 0;
-    if (!v4 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))
-        return 1;
-    bool stays_on_machine =
-        interface->ifa_flags & IFF_LOOPBACK || interface_matches("docker,virbr", name);
-    int reach = interface_matches("ib", name) ? 3 : stays_on_machine ? 1 : 2;
-    return 2 * reach + v4;
+        wishes->family == (address->any.sa_family == AF_INET ? FAMILY_INET6 : FAMILY_INET) ||
+        (*wishes->interfaces && !interface_matches(wishes->interfaces, name)))
+        return UNUSABLE;
+    if (interface->ifa_flags & IFF_LOOPBACK || !(interface->ifa_flags & IFF_RUNNING) ||
+        interface_matches("docker,virbr,podman,lxcbr,lxdbr", name))
+        return THIS_MACHINE;
+    if (reach_of_address(address) != ROUTABLE)
+        return reach_of_address(address);
+    return interface_matches("ib", name)                      ? INFINIBAND
+           : interface_matches("br-,cni,flannel,kube-", name) ? OVERLAY
+                                                              : ROUTABLE;
 }
 
-enum status address_choose(union address *address)
+/* Finds the best address that is allowed, where `favorite` is better than any, and may be NULL.
+ * False if there is none. */
+static bool search(const struct ifaddrs *interfaces, const struct wishes *wishes,
+                   const union address *favorite, bool only_scoped, union address *found)
 {
-    char wanted[SETTING_TEXT_BYTES];
-    TRY(setting_read_text(SETTING_SOCKET_IFNAME, wanted));
-    int64_t family;
-    TRY(setting_read(SETTING_SOCKET_FAMILY, &family));
-    struct ifaddrs *interfaces;
-    if (getifaddrs(&interfaces) != 0)
-        return fail(STATUS_SYSTEM, "The network interfaces could not be listed: %m.");
-
     int best = 0;
     for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
-        int score = merit(each, wanted, family);
-        if (score > best) {
-            best = score;
-            *address = (union address){0};
-            memcpy(address, each->ifa_addr, address_length((const union address *)each->ifa_addr));
+        enum reach reach = reach_of(each, wishes);
+        if (reach == UNUSABLE)
+            continue;
+        union address address = copy_of(each->ifa_addr);
+        bool favored = favorite && address_same_host(&address, favorite);
+        int merit = favored ? INT32_MAX : merit_of(&address, reach);
+        if (merit > best && (!only_scoped || needs_scope(&address))) {
+            best = merit;
+            *found = address;
         }
     }
-    freeifaddrs(interfaces);
+    return best > 0;
+}
 
-    if (best == 0 && family != FAMILY_ANY)
+static enum status fail_to_choose(const struct wishes *wishes)
+{
+    const char *wanted = wishes->interfaces;
+    int64_t family = wishes->family;
+    if (family != FAMILY_ANY)
         return fail(STATUS_USAGE,
                     "NCCL_SOCKET_FAMILY is %s, but no interface that is up%s has such an address. "
                     "`ip address` lists them.",
                     setting_word(SETTING_SOCKET_FAMILY, family),
                     *wanted ? " and matches NCCL_SOCKET_IFNAME" : "");
-    if (best == 0 && *wanted)
+    if (*wanted)
         return fail(STATUS_USAGE,
                     "NCCL_SOCKET_IFNAME is \"%s\", but no interface that is up and has an address "
                     "matches it. `ip address` lists them.",
                     wanted);
-    if (best == 0)
-        return fail(STATUS_SYSTEM, "No network interface is up. Bring one up; loopback will do.");
+    return fail(STATUS_SYSTEM, "No network interface is up. Bring one up; loopback will do.");
+}
+
+static enum status choose(const union address *favorite, union address *address)
+{
+    struct wishes wishes;
+    TRY(wishes_read(&wishes));
+    if (favorite && !*wishes.interfaces && wishes.family == FAMILY_ANY) {
+        *address = *favorite;
+        return STATUS_OK;
+    }
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) != 0)
+        return fail(STATUS_SYSTEM, "The network interfaces could not be listed: %m.");
+    bool found = search(interfaces, &wishes, favorite, false, address);
+    freeifaddrs(interfaces);
+    return found ? STATUS_OK : fail_to_choose(&wishes);
+}
+
+enum status address_choose(union address *address)
+{
+    return choose(NULL, address);
+}
+
+enum status address_choose_like(int connection, union address *address)
+{
+    union address own;
+    memset(&own, 0, sizeof own);
+    if (getsockname(connection, &own.any, &(socklen_t){sizeof own}) != 0)
+        return fail(STATUS_SYSTEM, "Cannot learn a socket's own address: %m.");
+    set_port(&own, 0);
+    return choose(&own, address);
+}
+
+/* If nothing is found, using the address fails, and says so. */
+union address address_localize(union address address)
+{
+    struct wishes wishes;
+    struct ifaddrs *interfaces;
+    if (!needs_scope(&address) || wishes_read(&wishes) != STATUS_OK || getifaddrs(&interfaces) != 0)
+        return address;
+    union address own;
+    if (search(interfaces, &wishes, &address, true, &own))
+        address.v6.sin6_scope_id = own.v6.sin6_scope_id;
+    freeifaddrs(interfaces);
+    return address;
+}
+
+/* ---- Names ---- */
+
+/* Leaves only the host in `text`, and gives its start, or NULL. An IPv6 scope is dropped, since it
+ * is chosen on each machine. */
+static const char *split_off_port(char *text, uint16_t *port)
+{
+    char *colon = strrchr(text, ':'), *end;
+    if (!colon || colon == text || colon[1] < '0' || colon[1] > '9')
+        return NULL;
+    unsigned long number = strtoul(colon + 1, &end, 10);
+    bool bracketed = *text == '[' && colon[-1] == ']';
+    if (*end || number == 0 || number > UINT16_MAX || (!bracketed && strchr(text, ':') != colon))
+        return NULL;
+    *port = number;
+    colon[bracketed ? -1 : 0] = '\0';
+    text[strcspn(text, "%")] = '\0';
+    return text + bracketed;
+}
+
+/* Every host must pick the same of a name's addresses, in whatever order it is told them. */
+static union address best_of(const struct addrinfo *list)
+{
+    union address best = copy_of(list->ai_addr);
+    for (const struct addrinfo *each = list; each; each = each->ai_next) {
+        union address address = copy_of(each->ai_addr);
+        int lead = merit_of(&address, reach_of_address(&address)) -
+                   merit_of(&best, reach_of_address(&best));
+        if (lead > 0 || (lead == 0 && memcmp(&address.any, &best.any, address_length(&best)) < 0))
+            best = address;
+    }
+    return best;
+}
+
+enum status address_look_up(const char *variable, const char *text, union address *address)
+{
+    static const int families[] = {
+        [FAMILY_ANY] = AF_UNSPEC, [FAMILY_INET] = AF_INET, [FAMILY_INET6] = AF_INET6};
+    char copy[SETTING_TEXT_BYTES];
+    uint16_t port;
+    snprintf(copy, sizeof copy, "%s", text);
+    const char *host = split_off_port(copy, &port);
+    if (!host)
+        return fail(STATUS_ARGUMENT,
+                    "%s is \"%.200s\". Use host:port or [IPv6 address]:port, with a port from 1 "
+                    "to 65535.",
+                    variable, text);
+
+    int64_t family;
+    TRY(setting_read(SETTING_SOCKET_FAMILY, &family));
+    struct addrinfo hints = {.ai_family = families[family], .ai_socktype = SOCK_STREAM}, *list;
+    int error = getaddrinfo(host, NULL, &hints, &list);
+    if (error)
+        return fail(STATUS_ARGUMENT, "%s is \"%.200s\", but that host has no address%s: %s.",
+                    variable, text, family == FAMILY_ANY ? "" : " of NCCL_SOCKET_FAMILY",
+                    gai_strerror(error));
+    *address = best_of(list);
+    freeaddrinfo(list);
+    set_port(address, port);
     return STATUS_OK;
 }

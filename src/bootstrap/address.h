@@ -19,9 +19,24 @@ struct address_text {
 
 socklen_t address_length(const union address *address);
 struct address_text address_show(const union address *address);
+uint16_t address_port(const union address *address);
+bool address_same_host(const union address *a, const union address *b);
+
+/* Whether something listens there, on this machine. */
+bool address_in_use(const union address *address);
+
+/* Reads "host:port" or "[host]:port", the value of `variable`. */
+enum status address_look_up(const char *variable, const char *text, union address *address);
 
 /* The address, with port 0, of the best interface that the settings allow. */
 enum status address_choose(union address *address);
+
+/* The same, but the local end of `connection` if the settings allow it: peers are reached so. */
+enum status address_choose_like(int connection, union address *address);
+
+/* A link-local address names an interface of the machine that it came from. This gives it one of
+ * ours: the one that has the address, or else the best with a link-local address. */
+union address address_localize(union address address);
 
 /* Whether a list such as "eth,ib", "=eth0" or "^docker" admits an interface. */
 bool interface_matches(const char *list, const char *name);

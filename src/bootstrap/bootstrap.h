@@ -3,24 +3,20 @@
 #ifndef TUTTI_BOOTSTRAP_BOOTSTRAP_H
 #define TUTTI_BOOTSTRAP_BOOTSTRAP_H
 
-#include "src/bootstrap/patience.h"
-#include "src/bootstrap/wire.h"
+#include "src/bootstrap/ticket.h"
+#include "src/bootstrap/tree.h"
 
 struct bootstrap {
-    int socket;
     uint32_t rank;
     uint32_t ranks;
     struct token token;
-    struct patience patience;
+    union address address; /* at which peers can reach this rank, with port 0 */
+    uint32_t *names;       /* of a subgroup's ranks, or NULL */
+    struct tree tree;
 };
 
-/* Starts a rendezvous in this process. */
-enum status ticket_make(struct ticket *ticket);
-enum status ticket_check(const struct ticket *ticket);
-
-/* Ends a rendezvous that no rank will join. */
-void ticket_dismiss(const struct ticket *ticket);
-
+/* Does not wait for later ranks. They may wait for this one's next call, which should come soon.
+ * After a failure there is nothing to leave. */
 enum status bootstrap_join(const struct ticket *ticket, uint32_t rank, uint32_t ranks,
                            struct patience patience, struct bootstrap *bootstrap);
 
@@ -35,5 +31,18 @@ enum status bootstrap_barrier(struct bootstrap *bootstrap);
 /* For a step that all ranks can do without: gives every rank the outcome of the lowest rank that
  * failed, if any did. */
 enum status bootstrap_vote(struct bootstrap *bootstrap, enum status mine, struct failure *verdict);
+
+/* Sets machines[r] to the lowest rank that shares rank r's machine: one that a courier can reach
+ * from there, and whose NCCL_HOSTID is the same. */
+enum status bootstrap_locate(struct bootstrap *bootstrap, uint32_t *machines);
+
+/* Gives the ranks with equal values in `groups`, which all ranks pass alike, a bootstrap of their
+ * own, in which they keep their order. After a failure there is no child to leave. A rank that
+ * fails later, in either, must leave both with that failure. */
+enum status bootstrap_subgroup(struct bootstrap *parent, const uint32_t *groups,
+                               struct bootstrap *child);
+
+/* What the communicator calls a rank of this bootstrap, for messages. */
+uint32_t bootstrap_rank_name(const struct bootstrap *bootstrap, uint32_t rank);
 
 #endif

@@ -3,16 +3,18 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-/* A rank writes as soon as it has connected. This bounds what a silent stranger can cost. */
-enum { LETTER_SECONDS = 5 };
+/* Calls that are under way together, so that hosts which are gone cost one wait for many. */
+enum { CALLS_AT_ONCE = 16 };
 
 struct letter {
     LIST_ENTRY(letter) link;
     struct contents {
         struct token token;
-        struct occasion occasion;
+        struct subject {
+            uint64_t left_out; /* a digest */
+            uint64_t number;
+        } subject;
         struct ticket ticket;
         struct failure failure;
     } contents;
@@ -20,18 +22,19 @@ struct letter {
 
 struct occasion_count {
     LIST_ENTRY(occasion_count) link;
-    struct occasion latest;
+    uint64_t latest;
+    bool left_out[];
 };
 
 void mailbox_init(struct mailbox *mailbox)
 {
-    *mailbox = (struct mailbox){.listener = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *mailbox = (struct mailbox){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void mailbox_destroy(struct mailbox *mailbox)
 {
-    if (mailbox->listener >= 0)
-        close(mailbox->listener);
+    lobby_forget(&mailbox->lobby);
+    free(mailbox->addresses);
     for (struct letter *each = LIST_FIRST(&mailbox->letters), *next; each; each = next) {
         next = LIST_NEXT(each, link);
         free(each);
@@ -42,98 +45,119 @@ void mailbox_destroy(struct mailbox *mailbox)
     }
 }
 
-/* It listens on the interface by which this rank reached the rendezvous. */
 enum status mailbox_open(struct mailbox *mailbox, struct bootstrap *bootstrap)
 {
-    union address own = {0};
-    if (getsockname(bootstrap->socket, &own.any, &(socklen_t){sizeof own}) != 0)
-        return fail(STATUS_SYSTEM, "Rank %u cannot learn its own address: %m.", bootstrap->rank);
-    *(own.any.sa_family == AF_INET ? &own.v4.sin_port : &own.v6.sin6_port) = 0;
+    union address own = bootstrap->address;
+    mailbox->rank = bootstrap->rank;
+    mailbox->ranks = bootstrap->ranks;
     mailbox->token = bootstrap->token;
-    TRY(wire_listen(&own, &mailbox->listener));
+    mailbox->own = own;
+    mailbox->addresses = calloc(bootstrap->ranks, sizeof own);
+    if (!mailbox->addresses)
+        return fail_out_of_memory();
+    TRY(lobby_open(&own, sizeof(struct contents), &mailbox->lobby));
     return bootstrap_allgather(bootstrap, &own, mailbox->addresses, sizeof own);
 }
 
-static bool same_ranks(const struct occasion *a, const struct occasion *b)
+enum status mailbox_number(struct mailbox *mailbox, uint32_t ranks, const int *left_out, int count,
+                           struct occasion *occasion)
 {
-    return memcmp(a->left_out, b->left_out, sizeof a->left_out) == 0;
-}
-
-enum status mailbox_number(struct mailbox *mailbox, struct occasion *occasion)
-{
-    struct occasion_count *count;
-    LIST_FOREACH (count, &mailbox->counts, link)
-        if (same_ranks(&count->latest, occasion))
+    struct occasion_count *fresh = calloc(1, sizeof *fresh + ranks), *known;
+    if (!fresh)
+        return fail_out_of_memory();
+    for (int i = 0; i < count; i++)
+        fresh->left_out[left_out[i]] = true;
+    LIST_FOREACH (known, &mailbox->counts, link)
+        if (memcmp(known->left_out, fresh->left_out, ranks) == 0)
             break;
-    if (!count) {
-        count = calloc(1, sizeof *count);
-        if (!count)
-            return fail_out_of_memory();
-        LIST_INSERT_HEAD(&mailbox->counts, count, link);
+    if (known) {
+        free(fresh);
+    } else {
+        known = fresh;
+        LIST_INSERT_HEAD(&mailbox->counts, known, link);
     }
-    occasion->number = count->latest.number + 1;
-    count->latest = *occasion;
+    *occasion = (struct occasion){known->left_out, ++known->latest};
     return STATUS_OK;
 }
 
-enum status mailbox_send(const struct mailbox *mailbox, uint32_t rank,
-                         const struct occasion *occasion, const struct ticket *ticket,
-                         const struct failure *failure)
+static struct subject subject_of(const struct mailbox *mailbox, const struct occasion *occasion)
 {
-    struct contents contents = {mailbox->token, *occasion, *ticket, *failure};
-    int connection = wire_call(&mailbox->addresses[rank], &contents, sizeof contents);
-    if (connection < 0)
-        return fail(STATUS_REMOTE,
-                    "Rank %u of the parent cannot be reached at %s: %m. If it has ended, leave it "
-                    "out with ncclCommShrink.",
-                    rank, address_show(&mailbox->addresses[rank]).text);
-    close(connection);
-    return STATUS_OK;
+    return (struct subject){digest_of(occasion->left_out, mailbox->ranks), occasion->number};
 }
 
-/* Another thread may have been quicker, and then there is nothing to accept. */
+static enum status fail_to_reach(const struct mailbox *mailbox, uint32_t rank)
+{
+    if (errno == ECANCELED)
+        return fail(STATUS_USAGE, "Aborted while calling rank %u of the parent.", rank);
+    return fail(STATUS_REMOTE,
+                "Rank %u of the parent cannot be reached at %s: %m. If it has ended, leave it out "
+                "with ncclCommShrink.",
+                rank, address_show(&mailbox->addresses[rank]).text);
+}
+
+static void send_some(const struct mailbox *mailbox, const uint32_t *ranks, unsigned count,
+                      const struct contents *contents, struct patience patience,
+                      struct failure *unreached)
+{
+    int calls[CALLS_AT_ONCE];
+    for (unsigned i = 0; i < count; i++) {
+        calls[i] = wire_dial(&mailbox->addresses[ranks[i]]);
+        if (calls[i] < 0)
+            failure_keep_first(unreached, fail_to_reach(mailbox, ranks[i]));
+    }
+    for (unsigned i = 0; i < count; i++) {
+        if (calls[i] >= 0 && !wire_send(calls[i], contents, sizeof *contents, patience))
+            failure_keep_first(unreached, fail_to_reach(mailbox, ranks[i]));
+        wire_hang_up(&calls[i]);
+    }
+}
+
+enum status mailbox_send(const struct mailbox *mailbox, const struct occasion *occasion,
+                         const struct ticket *ticket, const struct failure *failure,
+                         struct patience patience)
+{
+    struct contents contents = {mailbox->token, subject_of(mailbox, occasion), *ticket, *failure};
+    struct failure unreached = {0};
+    patience = patience_begin(patience);
+    for (uint32_t rank = 0; rank < mailbox->ranks;) {
+        uint32_t some[CALLS_AT_ONCE], count = 0;
+        for (; rank < mailbox->ranks && count < CALLS_AT_ONCE; rank++)
+            if (rank != mailbox->rank && !occasion->left_out[rank])
+                some[count++] = rank;
+        send_some(mailbox, some, count, &contents, patience_limit(patience, WIRE_CALL_SECONDS),
+                  &unreached);
+    }
+    return failure_restore(&unreached);
+}
+
 static enum status collect_one(struct mailbox *mailbox)
 {
-    int connection = accept4(mailbox->listener, NULL, NULL, SOCK_CLOEXEC);
-    if (connection < 0 && (errno == EMFILE || errno == ENFILE))
-        return fail(STATUS_SYSTEM, "Cannot accept a call from a peer: %m. Raise `ulimit -n`.");
-    if (connection < 0)
-        return STATUS_OK;
     struct contents contents;
-    wire_configure(connection, LETTER_SECONDS);
-    bool genuine = wire_receive(connection, &contents, sizeof contents) &&
-                   tokens_equal(contents.token, mailbox->token);
-    close(connection);
-    if (!genuine)
+    int socket;
+    TRY(lobby_take(mailbox->lobby, mailbox->token, &contents, &socket));
+    if (socket < 0)
         return STATUS_OK;
-
+    wire_hang_up(&socket);
     struct letter *letter = malloc(sizeof *letter);
     if (!letter)
         return fail_out_of_memory();
     letter->contents = contents;
-    pthread_mutex_lock(&mailbox->lock);
     LIST_INSERT_HEAD(&mailbox->letters, letter, link);
-    pthread_mutex_unlock(&mailbox->lock);
     return STATUS_OK;
 }
 
-static bool take(struct mailbox *mailbox, const struct occasion *occasion,
-                 struct contents *contents)
+static bool take(struct mailbox *mailbox, struct subject subject, struct contents *contents)
 {
     struct letter *letter;
-    pthread_mutex_lock(&mailbox->lock);
-    LIST_FOREACH (letter, &mailbox->letters, link)
-        if (same_ranks(&letter->contents.occasion, occasion) &&
-            letter->contents.occasion.number == occasion->number)
-            break;
-    bool found = letter != NULL;
-    if (found) {
-        *contents = letter->contents;
-        LIST_REMOVE(letter, link);
-        free(letter);
+    LIST_FOREACH (letter, &mailbox->letters, link) {
+        if (memcmp(&letter->contents.subject, &subject, sizeof subject) == 0) {
+            *contents = letter->contents;
+            LIST_REMOVE(letter, link);
+            free(letter);
+            return true;
+        }
     }
-    pthread_mutex_unlock(&mailbox->lock);
-    return found;
+    return false;
 }
 
 static enum status give_up_on(uint32_t sender, struct patience patience)
@@ -150,13 +174,21 @@ enum status mailbox_receive(struct mailbox *mailbox, uint32_t sender,
                             const struct occasion *occasion, struct patience patience,
                             struct ticket *ticket)
 {
+    struct subject subject = subject_of(mailbox, occasion);
     struct contents contents;
-    for (int64_t began = now_ms(); !take(mailbox, occasion, &contents);) {
-        bool readable;
-        if (!patience_poll(&patience, began, mailbox->listener, &readable))
+    for (patience = patience_begin(patience);;) {
+        /* Another thread may collect this one's letter, but no poll is long. */
+        struct pollfd watched[LOBBY_SOCKETS];
+        pthread_mutex_lock(&mailbox->lock);
+        enum status status = collect_one(mailbox);
+        bool found = take(mailbox, subject, &contents);
+        unsigned count = lobby_watch(mailbox->lobby, watched);
+        pthread_mutex_unlock(&mailbox->lock);
+        if (found)
+            break;
+        TRY(status);
+        if (!patience_poll(patience, watched, count))
             return give_up_on(sender, patience);
-        if (readable)
-            TRY(collect_one(mailbox));
     }
     if (contents.failure.status != STATUS_OK)
         return fail(STATUS_REMOTE, "Rank %u of the parent failed: %.400s", sender,

@@ -11,14 +11,16 @@
 
 /* Ranks that are left out know nothing of an occasion, so each set of ranks counts its own. */
 struct occasion {
-    bool left_out[WIRE_MAX_RANKS];
+    const bool *left_out; /* by rank; the mailbox owns it */
     uint64_t number;
 };
 
 struct mailbox {
-    int listener;
+    struct lobby *lobby;
+    uint32_t rank, ranks;
     struct token token;
-    union address addresses[WIRE_MAX_RANKS];
+    union address own;        /* with port 0 */
+    union address *addresses; /* by rank */
 
     pthread_mutex_t lock;
     LIST_HEAD(, letter) letters; /* for other occasions than the one that was awaited */
@@ -28,16 +30,18 @@ struct mailbox {
 void mailbox_init(struct mailbox *mailbox);
 void mailbox_destroy(struct mailbox *mailbox);
 
-/* All ranks open together. */
+/* All ranks open together. A rank that is alone need not. */
 enum status mailbox_open(struct mailbox *mailbox, struct bootstrap *bootstrap);
 
-/* Gives the occasion the next number for its ranks. */
-enum status mailbox_number(struct mailbox *mailbox, struct occasion *occasion);
+/* The next occasion for those of `ranks` that are not in the list. */
+enum status mailbox_number(struct mailbox *mailbox, uint32_t ranks, const int *left_out, int count,
+                           struct occasion *occasion);
 
-/* Does not wait for the rank. The letter holds a ticket, or why there is none. */
-enum status mailbox_send(const struct mailbox *mailbox, uint32_t rank,
-                         const struct occasion *occasion, const struct ticket *ticket,
-                         const struct failure *failure);
+/* Writes to all other ranks of the occasion, and waits for none to read. The letter holds a ticket,
+ * or why there is none. Fails with the first rank that cannot be reached, after trying all. */
+enum status mailbox_send(const struct mailbox *mailbox, const struct occasion *occasion,
+                         const struct ticket *ticket, const struct failure *failure,
+                         struct patience patience);
 enum status mailbox_receive(struct mailbox *mailbox, uint32_t sender,
                             const struct occasion *occasion, struct patience patience,
                             struct ticket *ticket);

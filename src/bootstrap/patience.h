@@ -2,19 +2,34 @@
 #ifndef TUTTI_BOOTSTRAP_PATIENCE_H
 #define TUTTI_BOOTSTRAP_PATIENCE_H
 
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 struct patience {
     unsigned seconds;                            /* 0 for no limit */
-    const atomic_bool *aborted, *parent_aborted; /* the second may be NULL */
+    const atomic_bool *aborted, *parent_aborted; /* either may be NULL */
+    int64_t until_ms;                            /* once it has begun */
 };
 
 int64_t now_ms(void);
 
-/* Waits a little for the socket. False once it is time to give up on a wait that began at
- * `began_ms`, with errno EAGAIN for the limit and ECANCELED for an abort. */
-bool patience_poll(const struct patience *patience, int64_t began_ms, int socket, bool *readable);
+/* Counts its seconds from now. */
+struct patience patience_begin(struct patience patience);
+struct patience patience_of(unsigned seconds);
+
+/* These move the end of one that has begun: by `seconds`, or to at most `seconds` from now. */
+struct patience patience_extend(struct patience patience, unsigned seconds);
+struct patience patience_limit(struct patience patience, unsigned seconds);
+
+bool patience_aborted(struct patience patience);
+
+/* False once it is time to give up, with errno ETIMEDOUT for the limit and ECANCELED for an abort.
+ */
+bool patience_lasts(struct patience patience);
+
+/* Waits a little for the sockets, which may be none. True if one is ready or patience lasts. */
+bool patience_poll(struct patience patience, struct pollfd *sockets, unsigned count);
 
 #endif

@@ -1,73 +1,39 @@
 #include "src/bootstrap/root.h"
 
+#include "src/base/span.h"
 #include "src/base/thread.h"
-#include "src/bootstrap/patience.h"
+#include "src/bootstrap/tree.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-enum {
-    MAX_CALLERS = 4 * WIRE_MAX_RANKS,
-    FRAME_SECONDS = 30, /* for a rank to finish a frame that it has begun */
-};
+/* The top of the tree is the first guest. The others are ranks on the way to their parents: if one
+ * of those dies, only the root can notice. While there is no room, ranks wait in the backlog. */
+enum { TOP, MAX_GUESTS = 16 };
 
-/* A connection that has yet to show the token. Reading from it never blocks. */
-struct caller {
-    int socket;
-    size_t received;
-    struct hello hello;
-};
-
-struct member {
-    int socket;
-    bool in_root_process;
-    bool contributed;
-};
+enum progress { ABSENT, ARRIVED, LINKED };
 
 struct root {
-    int listener;
+    struct ticket ticket;
     struct token token;
-    struct caller callers[MAX_CALLERS];
-    unsigned accepted;
+    struct lobby *lobby;
+    struct link guests[MAX_GUESTS];
 
-    uint32_t ranks; /* 0 until the first hello */
-    uint32_t arrived;
-    uint32_t timeout_seconds;
-    int64_t deadline_ms;
-    struct member members[WIRE_MAX_RANKS];
-
-    uint32_t contributions;
-    uint32_t contribution_bytes;
-    char round[WIRE_MAX_RANKS * WIRE_MAX_CONTRIBUTION];
+    /* From the first hello on. */
+    uint32_t ranks, arrived, linked;
+    struct patience patience;
+    uint8_t *progress; /* by rank */
+    struct place {
+        uint32_t rank;
+        union address listener;
+    } *places;
 
     struct failure failure;
     bool given_up; /* on ranks that have yet to arrive, too */
 };
 
-static void hang_up(int *socket)
-{
-    if (*socket >= 0)
-        close(*socket);
-    *socket = -1;
-}
-
-/* A rank that has its answer may end its process, and this thread with it. So the ranks of this
- * process hear last. */
-static void tell_members(struct root *root, enum status status, const void *data, size_t bytes)
-{
-    for (int own = 0; own <= 1; own++)
-        for (struct member *member = root->members; member < root->members + root->ranks; member++)
-            if (member->socket >= 0 && member->in_root_process == own)
-                wire_send_frame(member->socket, status, data, bytes);
-}
-
-/* Also ends a rendezvous that went well: the ranks then have all that they need, and never read
- * that the first of them has left. */
 __attribute__((format(printf, 3, 4))) static void end_with(struct root *root, enum status status,
                                                            const char *format, ...)
 {
@@ -79,182 +45,237 @@ __attribute__((format(printf, 3, 4))) static void end_with(struct root *root, en
     vsnprintf(failure->text, sizeof failure->text, format, arguments);
     va_end(arguments);
     failure->status = status;
-    tell_members(root, status, failure->text, strlen(failure->text));
-    for (uint32_t rank = 0; rank < root->ranks; rank++)
-        hang_up(&root->members[rank].socket);
+    for (struct link *guest = root->guests; guest < root->guests + MAX_GUESTS; guest++) {
+        wire_send_failure(guest->socket, failure);
+        wire_hang_up(&guest->socket);
+    }
 }
 
-static void admit(struct root *root, int socket, const struct hello *hello)
+static void break_down(struct root *root, enum status status)
 {
-    if (root->arrived++ == 0) {
-        root->ranks = hello->ranks;
-        root->timeout_seconds = hello->timeout_seconds;
-        root->deadline_ms = now_ms() + 1000 * (int64_t)hello->timeout_seconds;
-    }
-    if (hello->ranks != root->ranks)
+    end_with(root, status, "The rendezvous at %s failed: %s", address_show(&root->ticket.root).text,
+             failure_text());
+    root->given_up = true;
+}
+
+static struct link *vacancy(struct root *root)
+{
+    for (struct link *guest = root->guests; guest < root->guests + MAX_GUESTS; guest++)
+        if (guest->socket < 0)
+            return guest;
+    return NULL;
+}
+
+static enum status begin(struct root *root, const struct hello *first)
+{
+    root->progress = calloc(first->ranks, sizeof *root->progress);
+    root->places = calloc(first->ranks, sizeof *root->places);
+    if (!root->progress || !root->places)
+        return fail_out_of_memory();
+    root->ranks = first->ranks;
+    root->patience = patience_of(first->timeout_seconds);
+    return STATUS_OK;
+}
+
+static void check_hello(struct root *root, const struct hello *hello)
+{
+    if (hello->version != WIRE_VERSION)
+        end_with(root, STATUS_USAGE,
+                 "Rank %u has a Tutti with protocol %u, but the rendezvous has %d. Load the same "
+                 "release on every rank.",
+                 hello->rank, hello->version, WIRE_VERSION);
+    else if (hello->ranks != root->ranks)
         end_with(root, STATUS_USAGE,
                  "Rank %u says that there are %u ranks, but an earlier rank said %u. Give all "
                  "ranks the same count.",
                  hello->rank, hello->ranks, root->ranks);
-    else if (root->members[hello->rank].socket >= 0)
+    else if (root->progress[hello->rank] != ABSENT)
         end_with(root, STATUS_USAGE,
                  "Two callers claim rank %u. Give each its own rank, and each communicator its own "
-                 "unique id.",
-                 hello->rank);
-
-    wire_configure(socket, FRAME_SECONDS);
-    if (root->failure.status == STATUS_OK) {
-        root->members[hello->rank] = (struct member){socket, hello->in_root_process, false};
-    } else {
-        wire_send_frame(socket, root->failure.status, root->failure.text,
-                        strlen(root->failure.text));
-        close(socket);
-    }
+                 "%s.",
+                 hello->rank, root->ticket.fixed ? "turn at NCCL_COMM_ID" : "unique id");
 }
 
-static void hear_caller(struct root *root, struct caller *caller)
+static void note_linked(struct root *root, uint32_t rank)
 {
-    const struct hello *hello = &caller->hello;
-    ssize_t received = recv(caller->socket, (char *)&caller->hello + caller->received,
-                            sizeof *hello - caller->received, MSG_DONTWAIT);
-    if (received < 0 && errno == EAGAIN)
-        return;
-    caller->received += received > 0 ? received : 0;
-    if (received > 0 && caller->received < sizeof *hello)
-        return;
-    if (received > 0 && tokens_equal(hello->token, root->token) && hello->rank < hello->ranks &&
-        hello->ranks <= WIRE_MAX_RANKS) {
-        admit(root, caller->socket, hello);
-        caller->socket = -1;
-    }
-    hang_up(&caller->socket);
+    root->progress[rank] = LINKED;
+    root->linked++;
 }
 
-/* A new caller replaces the oldest, so silent strangers cannot keep a rank out. */
-static void accept_caller(struct root *root)
+static void introduce(struct root *root, int socket, const struct hello *hello, uint32_t place)
 {
-    int socket = accept4(root->listener, NULL, NULL, SOCK_CLOEXEC);
-    if (socket >= 0) {
-        struct caller *caller = &root->callers[root->accepted++ % MAX_CALLERS];
-        hang_up(&caller->socket);
-        *caller = (struct caller){.socket = socket};
-    } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
-        end_with(
-            root, STATUS_SYSTEM,
-            "The process that made the unique id cannot accept a rank: %m. Raise `ulimit -n`.");
-        root->given_up = true;
-    }
+    root->places[place] = (struct place){hello->rank, hello->listener};
+    const struct place *parent = &root->places[tree_parent_of(place)];
+    struct introduction introduction = {
+        .token = root->token,
+        .left_ms = root->patience.until_ms - now_ms(),
+        .timeout_seconds = root->patience.seconds,
+        .place = place,
+        .parent_rank = parent->rank,
+        .parent = parent->listener,
+    };
+    /* If this fails, the reason is there to be read. */
+    wire_send_frame(socket, &introduction, sizeof introduction, patience_of(1));
+    *vacancy(root) = (struct link){socket, .rank = hello->rank};
+    if (place == TOP)
+        note_linked(root, hello->rank);
 }
 
-static bool take_contribution(struct root *root, uint32_t rank, uint32_t bytes)
+/* False if the caller is to be sent away. */
+static bool admit(struct root *root, int socket, const struct hello *hello)
 {
-    struct member *member = &root->members[rank];
-    if (root->contributions == 0)
-        root->contribution_bytes = bytes;
-    if (member->contributed || bytes != root->contribution_bytes || bytes > WIRE_MAX_CONTRIBUTION) {
-        errno = EPROTO;
+    bool failed = root->failure.status != STATUS_OK;
+    root->given_up |= hello->ranks == 0 && (failed || (root->arrived == 0 && !root->ticket.fixed));
+    if (hello->rank >= hello->ranks || hello->ranks > WIRE_MAX_RANKS)
         return false;
-    }
-    if (!wire_receive(member->socket, root->round + rank * bytes, bytes))
+    enum status status = root->ranks ? STATUS_OK : begin(root, hello);
+    if (status != STATUS_OK)
+        break_down(root, status);
+    /* This rank has been told, and is now making its next communicator. It will call again. */
+    bool known = hello->rank < root->ranks;
+    if (failed && root->ticket.fixed && known && root->progress[hello->rank] != ABSENT)
         return false;
-    member->contributed = true;
-    if (++root->contributions == root->ranks) {
-        tell_members(root, STATUS_OK, root->round, root->ranks * bytes);
-        root->contributions = 0;
-        for (uint32_t each = 0; each < root->ranks; each++)
-            root->members[each].contributed = false;
-    }
-    return true;
+
+    check_hello(root, hello);
+    if (known)
+        root->progress[hello->rank] = ARRIVED;
+    uint32_t place = root->arrived++;
+    if (root->failure.status == STATUS_OK)
+        introduce(root, socket, hello, place);
+    else
+        wire_send_failure(socket, &root->failure);
+    return root->failure.status == STATUS_OK;
 }
 
-static void hear_member(struct root *root, uint32_t rank)
+static void take_caller(struct root *root)
 {
-    int socket = root->members[rank].socket;
-    struct frame frame;
+    struct hello hello;
+    int socket;
+    enum status status = lobby_take(root->lobby, root->ticket.token, &hello, &socket);
+    if (status != STATUS_OK)
+        break_down(root, status);
+    else if (socket >= 0 && !admit(root, socket, &hello))
+        wire_hang_up(&socket);
+}
+
+static void hear_guest(struct root *root, struct link *guest)
+{
+    uint32_t bytes;
     struct failure failure;
-    if (wire_receive(socket, &frame, sizeof frame)) {
-        if (frame.status == STATUS_OK && take_contribution(root, rank, frame.bytes))
-            return;
-        if (frame.status != STATUS_OK && wire_receive_failure(socket, frame, &failure))
-            end_with(root, STATUS_REMOTE, "Rank %u failed to initialise: %s", rank, failure.text);
+    if (!wire_receive_frame(guest->socket, &bytes, &failure, patience_of(WIRE_CALL_SECONDS))) {
+        end_with(root, STATUS_REMOTE, TREE_WENT_AWAY, guest->rank);
+    } else if (failure.status != STATUS_OK) {
+        end_with(root, failure.status, "%s", failure.text);
+    } else if (guest != &root->guests[TOP]) {
+        note_linked(root, guest->rank);
+        wire_hang_up(&guest->socket);
     }
-    end_with(root, STATUS_REMOTE, "Rank %u went away during initialisation (%m). See its own log.",
-             rank);
+}
+
+/* Long runs are shown as ranges, and what finds no room is counted. */
+static void list_missing(const struct root *root, char *list, size_t capacity)
+{
+    enum { SHORTEST_RANGE = 8 };
+    uint32_t unlisted = root->ranks - root->linked;
+    for (uint32_t rank = 0; rank < root->ranks; rank++) {
+        uint32_t run = 0;
+        while (rank + run < root->ranks && root->progress[rank + run] != LINKED)
+            run++;
+        if (run == 0)
+            continue;
+        if (span_of(list).length + sizeof ", 99999-99999 and 99999 more" > capacity) {
+            text_append(list, capacity, " and %u more", unlisted);
+            return;
+        }
+        text_append(list, capacity, "%s%u", *list ? ", " : "", rank);
+        unlisted--;
+        if (run >= SHORTEST_RANGE) {
+            rank += run - 1;
+            unlisted -= run - 1;
+            text_append(list, capacity, "-%u", rank);
+        }
+    }
 }
 
 static void time_out(struct root *root)
 {
-    char missing[WIRE_MAX_RANKS * sizeof ", 99"] = "";
-    for (uint32_t rank = 0, used = 0; rank < root->ranks; rank++)
-        if (!root->members[rank].contributed)
-            used += snprintf(missing + used, sizeof missing - used, "%s%u", used ? ", " : "", rank);
-    end_with(root, STATUS_TIMEOUT,
-             "Initialisation timed out after %u s. Missing ranks: %s. Start them, or raise "
-             "NCCL_TUTTI_INIT_TIMEOUT.",
-             root->timeout_seconds, missing);
+    char missing[FAILURE_BYTES * 3 / 4] = "";
+    list_missing(root, missing, sizeof missing);
+    end_with(root, STATUS_TIMEOUT, TREE_TIMED_OUT ". Start them, or raise NCCL_TUTTI_INIT_TIMEOUT.",
+             root->patience.seconds, missing);
     root->given_up = true;
 }
 
 static void serve_once(struct root *root)
 {
-    struct pollfd watched[1 + MAX_CALLERS + WIRE_MAX_RANKS] = {{root->listener, POLLIN, 0}};
-    uint32_t callers = smaller(root->accepted, MAX_CALLERS), ranks = root->ranks;
-    struct pollfd *caller_events = watched + 1, *member_events = caller_events + callers;
-    for (uint32_t i = 0; i < callers; i++)
-        caller_events[i] = (struct pollfd){root->callers[i].socket, POLLIN, 0};
-    for (uint32_t rank = 0; rank < ranks; rank++)
-        member_events[rank] = (struct pollfd){root->members[rank].socket, POLLIN, 0};
+    struct pollfd watched[MAX_GUESTS + LOBBY_SOCKETS];
+    unsigned count = 0;
+    for (; count < MAX_GUESTS; count++)
+        watched[count] = (struct pollfd){root->guests[count].socket, POLLIN, 0};
+    if (vacancy(root))
+        count += lobby_watch(root->lobby, watched + count);
 
-    int64_t left_ms = root->timeout_seconds ? root->deadline_ms - now_ms() : -1;
-    if (root->timeout_seconds && left_ms <= 0) {
+    int64_t left_ms = root->patience.until_ms - now_ms();
+    if (left_ms <= 0) {
         time_out(root);
         return;
     }
-    if (poll(watched, 1 + callers + ranks, (int)left_ms) < 0 && errno != EINTR) {
-        end_with(root, STATUS_SYSTEM, "The process that made the unique id cannot poll: %m.");
-        root->given_up = true;
-    }
+    if (poll(watched, count, (int)smaller(left_ms, INT32_MAX)) < 0 && errno != EINTR)
+        break_down(root, fail(STATUS_SYSTEM, "Cannot poll: %m. Raise `ulimit -n`."));
 
-    for (uint32_t rank = 0; rank < ranks; rank++)
-        if (member_events[rank].revents && root->members[rank].socket >= 0)
-            hear_member(root, rank);
-    for (uint32_t i = 0; i < callers; i++)
-        if (caller_events[i].revents)
-            hear_caller(root, &root->callers[i]);
-    if (watched[0].revents)
-        accept_caller(root);
+    for (unsigned i = 0; i < MAX_GUESTS; i++)
+        if (watched[i].revents && root->guests[i].socket >= 0)
+            hear_guest(root, &root->guests[i]);
+    if (vacancy(root))
+        take_caller(root);
 }
 
 /* After a failure it stays for the ranks that have yet to arrive, so that they learn the cause. */
+static bool has_work(const struct root *root)
+{
+    uint32_t served = root->failure.status == STATUS_OK ? root->linked : root->arrived;
+    return !root->given_up && (root->ranks == 0 || served < root->ranks);
+}
+
+static void root_free(struct root *root)
+{
+    lobby_close(&root->lobby);
+    free(root->progress);
+    free(root->places);
+    free(root);
+}
+
+/* No rank gets through its first round before the top has been released, so by then the port is
+ * free for the next rendezvous, and this process may end. */
 static void *serve(void *argument)
 {
     struct root *root = argument;
-    while (!root->given_up && (root->failure.status == STATUS_OK || root->arrived < root->ranks))
+    while (has_work(root))
         serve_once(root);
-    for (uint32_t i = 0; i < MAX_CALLERS; i++)
-        hang_up(&root->callers[i].socket);
-    close(root->listener);
-    free(root);
+    int top = root->guests[TOP].socket;
+    root_free(root);
+    if (top >= 0)
+        wire_send_frame(top, NULL, 0, patience_of(1));
+    wire_hang_up(&top);
     return NULL;
 }
 
-enum status root_start(union address *address, struct token token)
+enum status root_start(struct ticket *ticket)
 {
     struct root *root = calloc(1, sizeof *root);
     if (!root)
         return fail_out_of_memory();
-    root->token = token;
-    for (uint32_t i = 0; i < MAX_CALLERS; i++)
-        root->callers[i].socket = -1;
-    for (uint32_t rank = 0; rank < WIRE_MAX_RANKS; rank++)
-        root->members[rank].socket = -1;
+    root->patience = patience_of(0);
+    for (unsigned i = 0; i < MAX_GUESTS; i++)
+        root->guests[i].socket = -1;
 
-    enum status status = wire_listen(address, &root->listener);
+    enum status status = random_fill(&root->token, sizeof root->token);
+    if (status == STATUS_OK)
+        status = lobby_open(&ticket->root, sizeof(struct hello), &root->lobby);
+    root->ticket = *ticket;
     if (status == STATUS_OK)
         status = thread_start(serve, root, NULL);
-    if (status != STATUS_OK) {
-        hang_up(&root->listener);
-        free(root);
-    }
+    if (status != STATUS_OK)
+        root_free(root);
     return status;
 }

@@ -53,13 +53,23 @@ static enum status connect_executor(struct comm *comm, struct bootstrap *bootstr
     return status;
 }
 
+static enum status agree_on_model(struct comm *comm, struct bootstrap *bootstrap)
+{
+    struct profile *profiles = calloc(bootstrap->ranks, sizeof *profiles);
+    if (!profiles)
+        return fail_out_of_memory();
+    enum status status = bootstrap_allgather(bootstrap, &comm->profile, profiles, sizeof *profiles);
+    if (status == STATUS_OK)
+        status = agree(profiles, bootstrap->ranks, &comm->model);
+    free(profiles);
+    return status;
+}
+
 static enum status set_up(struct comm *comm, struct bootstrap *bootstrap)
 {
-    struct profile profiles[WIRE_MAX_RANKS];
     TRY(failure_restore(&comm->early_failure));
     TRY(comm_check_usable(comm));
-    TRY(bootstrap_allgather(bootstrap, &comm->profile, profiles, sizeof *profiles));
-    TRY(agree(profiles, bootstrap->ranks, &comm->model));
+    TRY(agree_on_model(comm, bootstrap));
     TRY(connect_executor(comm, bootstrap));
 
     comm_domain(comm)->layout = comm->model.layout;
@@ -88,7 +98,7 @@ static enum status meet_and_set_up(struct comm *comm)
     const struct comm_options *options = &comm->options;
     const struct comm *parent = options->descent.parent;
     struct patience patience = {comm->profile.settings.values[SETTING_INIT_TIMEOUT], &comm->aborted,
-                                parent ? &parent->aborted : NULL};
+                                .parent_aborted = parent ? &parent->aborted : NULL};
     if (parent)
         TRY(descent_resolve(comm, patience));
     if (options->ranks == 0)

@@ -1,5 +1,13 @@
 #include "src/comm/comm.h"
 
+#include <stdlib.h>
+
+/* A rendezvous starts where the parent's ranks are known to reach this one. */
+static enum status make_ticket(const struct comm *parent, struct ticket *ticket)
+{
+    return ticket_make(parent->options.ranks > 1 ? &parent->mailbox.own : NULL, ticket);
+}
+
 /* The first rank that takes part starts a rendezvous and writes to the others. One that it cannot
  * reach goes into `unreached`, for the rest to hear of at that rendezvous. */
 static enum status share_ticket(const struct descent *descent, struct patience patience,
@@ -14,11 +22,9 @@ static enum status share_ticket(const struct descent *descent, struct patience p
         return mailbox_receive(&parent->mailbox, first, occasion, patience, ticket);
 
     struct failure failure = {0};
-    failure_keep_first(&failure, ticket_make(ticket));
-    for (uint32_t rank = first + 1; rank < parent->options.ranks; rank++)
-        if (!occasion->left_out[rank])
-            failure_keep_first(unreached,
-                               mailbox_send(&parent->mailbox, rank, occasion, ticket, &failure));
+    failure_keep_first(&failure, make_ticket(parent, ticket));
+    failure_keep_first(unreached,
+                       mailbox_send(&parent->mailbox, occasion, ticket, &failure, patience));
     return failure_restore(&failure);
 }
 
@@ -36,9 +42,10 @@ static enum status shrink(struct comm *child, struct patience patience)
 }
 
 /* The first of each colour starts the rendezvous of its communicator. */
-static enum status sort_by_color(struct comm_options *options, struct bootstrap *bootstrap)
+static enum status sort_by_color(struct comm_options *options, struct bootstrap *bootstrap,
+                                 struct choice *choices, struct ticket *tickets)
 {
-    struct choice own = options->descent.choice, choices[WIRE_MAX_RANKS];
+    struct choice own = options->descent.choice;
     TRY(bootstrap_allgather(bootstrap, &own, choices, sizeof own));
     uint32_t first = bootstrap->rank;
     options->rank = options->ranks = 0;
@@ -51,9 +58,9 @@ static enum status sort_by_color(struct comm_options *options, struct bootstrap 
             choices[rank].key == own.key ? rank < bootstrap->rank : choices[rank].key < own.key;
     }
 
-    struct ticket ticket = {0}, tickets[WIRE_MAX_RANKS];
+    struct ticket ticket = {0};
     if (options->ranks > 0 && first == bootstrap->rank)
-        TRY(ticket_make(&ticket));
+        TRY(make_ticket(options->descent.parent, &ticket));
     enum status status = bootstrap_allgather(bootstrap, &ticket, tickets, sizeof ticket);
     if (status == STATUS_OK)
         options->ticket = tickets[first];
@@ -70,9 +77,13 @@ static enum status split(struct comm *child, struct patience patience)
     struct bootstrap bootstrap;
     TRY(share_ticket(&child->options.descent, patience, &ticket, &unreached));
     TRY(bootstrap_join(&ticket, parent->rank, parent->ranks, patience, &bootstrap));
-    enum status status = failure_restore(&unreached);
+    struct choice *choices = calloc(parent->ranks, sizeof *choices);
+    struct ticket *tickets = calloc(parent->ranks, sizeof *tickets);
+    enum status status = choices && tickets ? failure_restore(&unreached) : fail_out_of_memory();
     if (status == STATUS_OK)
-        status = sort_by_color(&child->options, &bootstrap);
+        status = sort_by_color(&child->options, &bootstrap, choices, tickets);
+    free(tickets);
+    free(choices);
     bootstrap_leave(&bootstrap, status);
     return status;
 }

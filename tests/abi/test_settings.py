@@ -94,14 +94,13 @@ class Settings(unittest.TestCase):
     def test_what_will_not_work_is_warned_of_once(self):
         self.write("NCCL_MAX_CTAS 4\nNCCL_MIN_CTAS=1\nNCCL_MIN_CTAS=2\n")
         strays = {"MAX_CTA": 4, "REPRODUCIBLE": 1, "TUTTI_NOTHING_LIKE_IT": 1, "DEBUG": "loud"}
-        done = self.execute(INIT * 2, COMM_ID="127.0.0.1:1", IB_PKEY="1", **strays)
+        done = self.execute(INIT * 2, IB_PKEY="1", **strays)
         self.assertEqual(done.stdout.split(), ["0", "0"])
         warnings = [
             '"NCCL_MAX_CTA" is not a setting. Did you mean NCCL_MAX_CTAS?',
             "Did you mean NCCL_TUTTI_REPRODUCIBLE?",
             '"NCCL_TUTTI_NOTHING_LIKE_IT" is not a setting',
             'NCCL_DEBUG is "loud"',
-            "NCCL_COMM_ID: Has no effect",
             "line 1) is skipped",
             "line 3) is set again",
         ]

@@ -19,7 +19,7 @@ static void init_badly(struct rank *rank)
     require_invalid(ncclCommInitRank(&comm, 2, id, 2), "rank is 2");
     require_invalid(ncclCommInitRank(&comm, 2, id, -1), "rank is -1");
     require_invalid(ncclCommInitRank(&comm, 2, blank, 0), "did not come from");
-    require_result(ncclCommInitRank(&comm, 73, id, 0), ncclInvalidUsage, "The limit is 72");
+    require_result(ncclCommInitRank(&comm, 16385, id, 0), ncclInvalidUsage, "The limit is 16384");
     require_invalid(ncclCommInitAll(NULL, 1, NULL), "comm is NULL");
     require_invalid(ncclCommInitAll(&comm, -1, NULL), "at least 1");
     require_invalid(ncclCommInitAll(&comm, 1, (int[]){-1}), "devlist[0] is -1");

@@ -119,7 +119,7 @@ Test(host, strangers_hold_nobody_up)
 
 static void vanish_after_hello(struct rank *rank)
 {
-    struct hello hello = {ticket_of(rank).token, .rank = 1, .ranks = 2};
+    struct hello hello = {ticket_of(rank).token, .rank = 1, .ranks = 2, .version = WIRE_VERSION};
     if (rank->rank == 1)
         close(call_root(rank, &hello, sizeof hello));
     else

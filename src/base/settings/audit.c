@@ -106,8 +106,6 @@ static void audit_setting(const struct sources *sources, const struct assignment
     else if (same_source && holder.line != assignment->line)
         log_once(LOG_WARNING, "%s%s is set again. As in NCCL, the first value holds: line %u.",
                  row->name, origin.text, holder.line);
-    else if (same_source && row->unmet && assignment->value.length)
-        log_once(LOG_WARNING, "%s%s: %s", row->name, origin.text, row->meaning);
     else if (same_source)
         log_once(LOG_SETTING, "%s%s is \"%.*s\".", row->name, origin.text,
                  SPAN_SHOWN(assignment->value));

@@ -37,12 +37,11 @@ const struct description setting_table[SETTING_COUNT] = {
         "Restricts that meeting to IPv4 or IPv6.",
         WORDS("auto", "AF_INET", "AF_INET6")},
     [SETTING_COMM_ID] = {"NCCL_COMM_ID", KIND_TEXT,
-        "Has no effect. Ranks cannot meet at a fixed address: make the unique id on one rank and "
-        "send it to the others.",
-        .unmet = true},
+        "Where ranks meet, as host:port or [IPv6 address]:port on rank 0's host. Every rank then "
+        "gets the same id from ncclGetUniqueId. Communicators must be made one after another."},
     [SETTING_HOSTID] = {"NCCL_HOSTID", KIND_TEXT,
-        "Has no effect. Ranks are on one machine if they can share memory, whatever its name.",
-        .unmet = true},
+        "Ranks that differ in this count as being on different machines. Equal values do not put "
+        "ranks on one machine: they must also reach each other through Unix sockets."},
     [SETTING_COMM_BLOCKING] = {"NCCL_COMM_BLOCKING", KIND_SWITCH,
         "Overrides the blocking field of ncclConfig_t.",
         .fallback = -1, .most = 1},

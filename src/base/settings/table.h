@@ -25,7 +25,6 @@ struct description {
     bool must_agree; /* between ranks */
     bool for_log;    /* a bad value is worth only a warning */
     bool for_network; /* a bad value matters only where it is read by itself */
-    bool unmet;      /* setting it earns a warning, which `meaning` completes */
 };
 
 extern const struct description setting_table[SETTING_COUNT];

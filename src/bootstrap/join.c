@@ -1,0 +1,195 @@
+/* How a rank gets from a ticket to its place in the tree. */
+#include "src/bootstrap/bootstrap.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct visit {
+    const struct ticket *ticket;
+    struct bootstrap *bootstrap;
+    int root;
+    struct failure own;    /* that the root is still to be told of */
+    struct failure answer; /* the root's */
+    struct introduction introduction;
+};
+
+static enum status listen_for_children(struct visit *visit, union address *listener)
+{
+    struct bootstrap *bootstrap = visit->bootstrap;
+    TRY(address_choose_like(visit->root, &bootstrap->address));
+    *listener = bootstrap->address;
+    return tree_listen(&bootstrap->tree, listener);
+}
+
+static bool say_hello(struct visit *visit)
+{
+    struct bootstrap *bootstrap = visit->bootstrap;
+    struct patience patience = bootstrap->tree.patience;
+    struct hello hello;
+    memset(&hello, 0, sizeof hello);
+    hello.token = visit->ticket->token;
+    hello.rank = bootstrap->rank;
+    hello.ranks = bootstrap->ranks;
+    hello.version = WIRE_VERSION;
+    hello.timeout_seconds = patience.seconds;
+    visit->root = wire_dial(&visit->ticket->root);
+    if (visit->root < 0)
+        return false;
+    if (visit->own.status == STATUS_OK)
+        failure_keep_first(&visit->own, listen_for_children(visit, &hello.listener));
+    return wire_send(visit->root, &hello, sizeof hello,
+                     patience_limit(patience, WIRE_CALL_SECONDS));
+}
+
+static bool hear_answer(struct visit *visit)
+{
+    struct patience patience = patience_extend(visit->bootstrap->tree.patience, TREE_GRACE_SECONDS);
+    uint32_t bytes;
+    if (!wire_receive_frame(visit->root, &bytes, &visit->answer, patience))
+        return false;
+    errno = EPROTO;
+    return visit->answer.status != STATUS_OK ||
+           (bytes == sizeof visit->introduction &&
+            wire_receive(visit->root, &visit->introduction, bytes, patience));
+}
+
+static enum status fail_to_reach_root(const struct visit *visit)
+{
+    const struct bootstrap *bootstrap = visit->bootstrap;
+    struct address_text root = address_show(&visit->ticket->root);
+    if (errno == EMFILE || errno == ENFILE)
+        return fail(STATUS_SYSTEM, "Rank %u cannot open a socket: %m. Raise `ulimit -n`.",
+                    bootstrap->rank);
+    if (visit->ticket->fixed)
+        return fail(STATUS_TIMEOUT,
+                    TREE_TIMED_OUT ", or rank %u cannot reach it at %s (%m). NCCL_COMM_ID must "
+                                   "name rank 0's host, alike on all ranks.",
+                    bootstrap->tree.patience.seconds, "0", bootstrap->rank, root.text);
+    if (errno == ECONNREFUSED || errno == ECONNRESET || errno == EPIPE)
+        return fail(STATUS_SYSTEM,
+                    "Rank %u cannot reach the rendezvous at %s: %m. The process that made the "
+                    "unique id must still be running, and an id serves only one communicator.",
+                    bootstrap->rank, root.text);
+    enum status status = errno == ETIMEDOUT ? STATUS_TIMEOUT : STATUS_SYSTEM;
+    return fail(status,
+                "Rank %u cannot reach the rendezvous at %s: %m. Where the unique id is made, set "
+                "NCCL_SOCKET_IFNAME and NCCL_SOCKET_FAMILY to a network that all hosts share.",
+                bootstrap->rank, root.text);
+}
+
+/* The pauses grow, so that thousands of ranks can wait for one host. It keeps errno. */
+static bool pause_before_retry(struct patience patience, unsigned attempt)
+{
+    enum { LONGEST_PAUSE = 25 }; /* in polls */
+    int error = errno;
+    bool patient = true;
+    for (unsigned i = 0; patient && i < smaller(attempt, LONGEST_PAUSE); i++)
+        patient = patience_poll(patience, NULL, 0);
+    errno = error;
+    return patient;
+}
+
+/* A fixed root may not be there yet. Any other is, but may have dropped a call in a crowd. */
+static enum status call_root(struct visit *visit)
+{
+    enum { ATTEMPTS = 3 };
+    struct tree *tree = &visit->bootstrap->tree;
+    for (unsigned attempt = 1; !say_hello(visit) || !hear_answer(visit); attempt++) {
+        if (errno == ECANCELED)
+            return tree_fail_aborted(tree);
+        bool hopeful = visit->ticket->fixed ? errno != EMFILE && errno != ENFILE
+                                            : errno == ECONNRESET && attempt < ATTEMPTS;
+        wire_hang_up(&visit->root);
+        lobby_close(&tree->lobby);
+        if (!hopeful || !pause_before_retry(tree->patience, attempt))
+            return patience_aborted(tree->patience) ? tree_fail_aborted(tree)
+                                                    : fail_to_reach_root(visit);
+    }
+    return STATUS_OK;
+}
+
+/* All ranks share the root's deadline, unless their own comes much earlier. */
+static void take_place(struct bootstrap *bootstrap, const struct introduction *introduction)
+{
+    struct tree *tree = &bootstrap->tree;
+    bootstrap->token = tree->token = introduction->token;
+    tree->place = introduction->place;
+    tree->patience = patience_extend(tree->patience, TREE_GRACE_SECONDS);
+    if (introduction->left_ms < tree->patience.until_ms - now_ms()) {
+        tree->patience.until_ms = now_ms() + introduction->left_ms;
+        tree->patience.seconds = introduction->timeout_seconds;
+    }
+    if (tree_children(tree) == 0)
+        lobby_close(&tree->lobby);
+}
+
+/* A parent that cannot be reached has most likely failed, and then the root soon knows why. */
+static enum status prefer_root_cause(struct visit *visit, enum status own)
+{
+    enum { CAUSE_SECONDS = 5 };
+    struct tree *tree = &visit->bootstrap->tree;
+    struct patience patience = patience_limit(patience_extend(tree->patience, 1), CAUSE_SECONDS);
+    uint32_t bytes;
+    bool heard = wire_receive_frame(visit->root, &bytes, &visit->answer, patience);
+    return heard && visit->answer.status != STATUS_OK ? tree_end(tree, &visit->answer) : own;
+}
+
+static enum status link_up(struct visit *visit)
+{
+    const struct introduction *introduction = &visit->introduction;
+    struct tree *tree = &visit->bootstrap->tree;
+    take_place(visit->bootstrap, introduction);
+    if (tree->place == 0) {
+        tree->parent.socket = visit->root;
+        visit->root = -1;
+        return STATUS_OK;
+    }
+    enum status status = tree_greet(tree, introduction->parent_rank, &introduction->parent);
+    if (status == STATUS_OK)
+        status = tree_await_welcome(tree, &introduction->parent);
+    if (status != STATUS_OK)
+        return prefer_root_cause(visit, status);
+    /* If the root is gone, the top will say so. */
+    wire_send_frame(visit->root, NULL, 0, patience_of(1));
+    return STATUS_OK;
+}
+
+static enum status visit_root(struct visit *visit)
+{
+    if (visit->ticket->fixed && visit->bootstrap->rank == 0)
+        TRY(ticket_honor(visit->ticket));
+    enum status status = call_root(visit);
+    TRY(failure_restore(&visit->own));
+    TRY(status);
+    if (visit->answer.status != STATUS_OK)
+        return tree_end(&visit->bootstrap->tree, &visit->answer);
+    return link_up(visit);
+}
+
+enum status bootstrap_join(const struct ticket *ticket, uint32_t rank, uint32_t ranks,
+                           struct patience patience, struct bootstrap *bootstrap)
+{
+    *bootstrap = (struct bootstrap){
+        .rank = rank,
+        .ranks = ranks,
+        .tree = {.rank = rank,
+                 .size = ranks,
+                 .patience = patience_begin(patience),
+                 .parent.socket = -1},
+    };
+    /* A rank that is alone need not be on the host that NCCL_COMM_ID names. */
+    if (ticket->fixed && ranks == 1) {
+        TRY(random_fill(&bootstrap->token, sizeof bootstrap->token));
+        return address_choose(&bootstrap->address);
+    }
+
+    struct visit visit = {ticket, bootstrap, .root = -1};
+    enum status status = visit_root(&visit);
+    if (status != STATUS_OK) {
+        struct failure cause = tree_word(&bootstrap->tree, status);
+        wire_send_failure(visit.root, &cause);
+        bootstrap_leave(bootstrap, status);
+    }
+    wire_hang_up(&visit.root);
+    return status;
+}
