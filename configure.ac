@@ -37,6 +37,14 @@ AS_CASE([$have_verbs,$with_verbs],
   [no,], [AC_MSG_WARN([rdma-core 28 or later was not found, so InfiniBand and RoCE are left out (Debian and Ubuntu: libibverbs-dev).])])
 AM_CONDITIONAL([HAVE_VERBS], [test "$have_verbs" = yes])
 
+# Likewise only UCX's headers.
+AC_ARG_WITH([ucx], [AS_HELP_STRING([--without-ucx], [leave out UCX, even if it is there])])
+have_ucx=no
+AS_IF([test "x$with_ucx" != xno], [PKG_CHECK_MODULES([UCX], [ucx >= 1.13], [have_ucx=yes], [:])])
+AS_IF([test "$have_ucx,$with_ucx" = no,yes],
+  [AC_MSG_ERROR([UCX 1.13 or later was not found. Install it (Debian and Ubuntu: libucx-dev).])])
+AM_CONDITIONAL([HAVE_UCX], [test "$have_ucx" = yes])
+
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
   [AC_MSG_ERROR([hwloc 2.1 or later was not found. Install it (Debian and Ubuntu: libhwloc-dev).])])
 PKG_CHECK_MODULES([EXPAT], [expat >= 2.2], [],

@@ -52,6 +52,7 @@ provided() {
     libjansson-dev) pkg-config --exists jansson ;;
     openmpi-bin) have mpirun.openmpi ;;
     iproute2) have ip ;;
+    libucx-dev) pkg-config --exists ucx ;;
     libcriterion-dev) pkg-config --exists criterion ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     ca-certificates) test -s /etc/ssl/certs/ca-certificates.crt || ! have apt-get ;;
@@ -93,6 +94,7 @@ install_check_packages() {
     install_build_packages
     install_packages libcriterion-dev git python3-venv ca-certificates
     install_packages openmpi-bin iproute2
+    install_packages libucx-dev
 }
 
 # Prints a variable of the configured tree.

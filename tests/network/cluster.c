@@ -23,7 +23,7 @@ static uint32_t rank_count;
 
 const struct transport *chosen_transport(void)
 {
-    static const struct transport *const all[] = {&transport_tcp, &transport_verbs};
+    static const struct transport *const all[] = {&transport_tcp, &transport_ucx, &transport_verbs};
     const char *name = getenv("TRANSPORT");
     for (size_t i = 0; i < sizeof all / sizeof all[0]; i++)
         if (!name || strcmp(name, all[i]->name) == 0)

@@ -1,13 +1,13 @@
 # One conformance suite for every transport. TRANSPORT picks one, as NCCL_NET spells it.
-network_tests = tests/network/tcp4.test tests/network/tcp6.test
+network_tests = tests/network/tcp4.test tests/network/tcp6.test tests/network/ucx.test
 EXTRA_DIST += $(network_tests)
 
 if HAVE_CRITERION
 check_PROGRAMS += tests/network/suite
 TESTS += $(network_tests)
 tests_network_suite_SOURCES = tests/network/calls.c tests/network/cluster.c \
-	tests/network/cluster.h tests/network/endings.c tests/network/puts.c
+	tests/network/cluster.h tests/network/endings.c tests/network/loading.c tests/network/puts.c
 tests_network_suite_CPPFLAGS = $(criterion_cppflags)
-tests_network_suite_LDADD = libcore.la $(CRITERION_LIBS)
+tests_network_suite_LDADD = libcore.la $(CRITERION_LIBS) -ldl
 tests_network_suite_LDFLAGS = -no-install
 endif

@@ -1,6 +1,15 @@
-# The network's common part, and TCP.
+# The network's common part, TCP and UCX.
 libcore_la_SOURCES += transports/network/network.c transports/network/put_queue.c \
 	transports/network/put_queue.h transports/network/sockets.c transports/network/sockets.h \
 	transports/network/switchboard.c transports/network/switchboard.h \
 	transports/network/tcp/interfaces.c transports/network/tcp/interfaces.h \
 	transports/network/tcp/tcp.c
+
+if HAVE_UCX
+libcore_la_CPPFLAGS += $(UCX_CFLAGS)
+libcore_la_SOURCES += transports/network/ucx/endpoint.c transports/network/ucx/endpoint.h \
+	transports/network/ucx/library.c transports/network/ucx/library.h \
+	transports/network/ucx/link.c transports/network/ucx/progress.c
+else
+libcore_la_SOURCES += transports/network/ucx/absent.c
+endif

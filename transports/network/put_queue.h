@@ -14,7 +14,7 @@ enum status put_queue_push(struct put_queue *queue, const struct put *put);
 void put_queue_clear(struct put_queue *queue);
 
 /* Valid until the next push. */
-static inline const struct put *put_queue_at(const struct put_queue *queue, size_t place)
+static inline struct put *put_queue_at(const struct put_queue *queue, size_t place)
 {
     return &queue->ring[(queue->first + place) & (queue->capacity - 1)];
 }

@@ -1,0 +1,153 @@
+#include "transports/network/ucx/endpoint.h"
+
+#include "transports/network/sockets.h"
+#include "transports/network/tcp/interfaces.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The verbs ports, or else the IP interfaces, unless the user has asked for ports by name. */
+static enum status ucx_list(struct nic nics[MAX_NICS], uint32_t *count)
+{
+    int64_t no_verbs;
+    char wanted[SETTING_TEXT_BYTES];
+    TRY(ucx_load());
+    TRY(setting_read(SETTING_IB_DISABLE, &no_verbs));
+    TRY(setting_read_text(SETTING_IB_HCA, wanted));
+    if (no_verbs)
+        return interfaces_list(nics, count);
+    enum status status = transport_verbs.list(nics, count);
+    return status == STATUS_OK || *wanted ? status : interfaces_list(nics, count);
+}
+
+static enum status open_context(struct ucx_endpoint *endpoint, const struct nic *nic)
+{
+    char device[NIC_NAME_BYTES + sizeof ":4294967295"];
+    if (nic->port)
+        snprintf(device, sizeof device, "%s:%u", nic->name, nic->port);
+    else
+        snprintf(device, sizeof device, "%s", nic->name);
+
+    ucp_config_t *config;
+    TRY(ucx_check(ucp.config_read(NULL, NULL, &config), "read its settings"));
+    ucs_status_t result =
+        getenv("UCX_NET_DEVICES") ? UCS_OK : ucp.config_modify(config, "NET_DEVICES", device);
+    ucp_params_t wishes = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_AM};
+    if (result == UCS_OK)
+        result = ucp.init_version(1, 13, &wishes, config, &endpoint->context);
+    ucp.config_release(config);
+
+    char action[sizeof "start on " + sizeof device];
+    snprintf(action, sizeof action, "start on %s", device);
+    return ucx_check(result, action);
+}
+
+static enum status map_region(struct ucx_endpoint *endpoint)
+{
+    ucp_mem_map_params_t wishes = {
+        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                      UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
+        .address = endpoint->region.base,
+        .length = endpoint->region.bytes,
+        .memory_type = UCS_MEMORY_TYPE_HOST,
+    };
+    return ucx_check(ucp.mem_map(endpoint->context, &wishes, &endpoint->memory), "register memory");
+}
+
+static enum status open_worker(struct ucx_endpoint *endpoint)
+{
+    ucp_worker_params_t wishes = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                  .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    TRY(ucx_check(ucp.worker_create(endpoint->context, &wishes, &endpoint->worker),
+                  "make a worker"));
+
+    ucp_worker_attr_t facts = {
+        .field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
+        .address_flags = UCP_WORKER_ADDRESS_FLAG_NET_ONLY,
+    };
+    TRY(ucx_check(ucp.worker_query(endpoint->worker, &facts), "give a worker's address"));
+    endpoint->address = facts.address;
+    endpoint->address_bytes = facts.address_length;
+
+    ucp_am_handler_param_t handler = {
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+        .id = PUT_MESSAGE,
+        .flags = UCP_AM_FLAG_WHOLE_MSG,
+        .cb = ucx_on_message,
+        .arg = endpoint,
+    };
+    return ucx_check(ucp.worker_set_am_recv_handler(endpoint->worker, &handler), "take messages");
+}
+
+static enum status set_up(struct ucx_endpoint *endpoint, const struct nic *nic)
+{
+    endpoint->epoll = epoll_create1(EPOLL_CLOEXEC);
+    if (endpoint->epoll < 0)
+        return socket_failure("open a UCX endpoint");
+    TRY(ucx_load());
+    TRY(open_context(endpoint, nic));
+    TRY(map_region(endpoint));
+    return open_worker(endpoint);
+}
+
+static void ucx_close(struct endpoint *base)
+{
+    struct ucx_endpoint *endpoint = (struct ucx_endpoint *)base;
+    if (endpoint->address)
+        ucp.worker_release_address(endpoint->worker, endpoint->address);
+    if (endpoint->worker) {
+        ucx_drain(endpoint);
+        ucp.worker_destroy(endpoint->worker);
+    }
+    if (endpoint->memory)
+        ucp.mem_unmap(endpoint->context, endpoint->memory);
+    if (endpoint->context)
+        ucp.cleanup(endpoint->context);
+    if (endpoint->epoll >= 0)
+        close(endpoint->epoll);
+    for (uint32_t slot = 0; slot < endpoint->link_count; slot++)
+        free(endpoint->links[slot]);
+    free(endpoint->links);
+    free(endpoint);
+}
+
+static enum status ucx_open(const struct nic *nic, const struct region *region,
+                            const struct network_events *events, struct endpoint **opened)
+{
+    if (region->on_gpu)
+        return fail(STATUS_USAGE, "Tutti gives UCX no GPU memory. GPUDirect needs NCCL_NET=IB.");
+    struct ucx_endpoint *endpoint = malloc(sizeof *endpoint);
+    if (!endpoint)
+        return fail_out_of_memory();
+    *endpoint = (struct ucx_endpoint){{&transport_ucx, "host memory"}, *region, .events = *events};
+    TAILQ_INIT(&endpoint->busy);
+
+    /* UCX starts a thread, which inherits this mask and so leaves signals to the program's. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    enum status status = set_up(endpoint, nic);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    if (status != STATUS_OK) {
+        ucx_close(&endpoint->endpoint);
+        return status;
+    }
+    *opened = &endpoint->endpoint;
+    return STATUS_OK;
+}
+
+const struct transport transport_ucx = {
+    .name = "UCX",
+    .list = ucx_list,
+    .open = ucx_open,
+    .close = ucx_close,
+    .link_open = ucx_link_open,
+    .link_start = ucx_link_start,
+    .link_close = ucx_link_close,
+    .put = ucx_put,
+    .progress = ucx_progress,
+};
