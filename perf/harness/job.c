@@ -134,7 +134,8 @@ static struct address first_host(const char *list)
             int digits = (int)strspn(++c, "0123456789");
             snprintf(address.host + used, sizeof address.host - used, "%.*s", digits, c);
             used = strlen(address.host);
-            if (!(c = strchr(c, ']')))
+            c = strchr(c, ']');
+            if (!c)
                 break;
         } else {
             address.host[used++] = *c;

@@ -20,7 +20,7 @@ struct supervisor {
     const struct plan *plan;
     struct relay *relay;
     int events, signals;
-    pid_t *processes; /* 0 once reaped */
+    pid_t processes[MAX_OWN_RANKS]; /* 0 once reaped */
     int running;
     unsigned progress;
     double progress_time;
@@ -177,13 +177,11 @@ void launch(const struct plan *plan, struct relay *relay)
 
     supervisor.signals = catch_signals(&mask);
     supervisor.events = supervisor.signals < 0 ? -1 : team_create(plan);
-    if (supervisor.events < 0 ||
-        !(supervisor.processes = calloc(plan->options.processes, sizeof(pid_t)))) {
+    if (supervisor.events < 0) {
         relay_failure(relay, "cannot prepare to start the ranks: %s", strerror(errno));
         return;
     }
     start_processes(&supervisor, &mask);
     supervise(&supervisor);
     end_processes(&supervisor);
-    free(supervisor.processes);
 }

@@ -22,10 +22,11 @@ enum {
 
 bool address_parse(const char *text, struct address *address)
 {
-    const char *host = text, *rest = strchr(text, ':');
+    bool bracketed = *text == '[';
+    const char *host = text + bracketed, *rest = strchr(text, bracketed ? ']' : ':');
     char *end;
 
-    if (*text == '[' && !(rest = strchr(++host, ']')))
+    if (bracketed && !rest)
         return false;
     if (!rest || (*rest == ':' && strchr(rest + 1, ':')))
         rest = text + strlen(text);

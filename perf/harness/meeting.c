@@ -275,7 +275,8 @@ struct tree meet(const struct job *job, const char *program, const struct option
         return meeting.tree;
     if (job->task != 0)
         own.port = 0;
-    if ((meeting.listener = link_listen(&own)) < 0)
+    meeting.listener = link_listen(&own);
+    if (meeting.listener < 0)
         refuse("rank %d cannot listen on port %d: %s. Choose another with --rendezvous HOST:PORT",
                job->task, own.port, strerror(errno));
     snprintf(meeting.hello.program, sizeof meeting.hello.program, "%s", program);

@@ -176,15 +176,13 @@ static void *work(void *argument)
 
 void run_workers(const struct plan *plan, int process)
 {
+    static struct rank ranks[MAX_OWN_RANKS];
+    static struct worker workers[MAX_OWN_RANKS];
+    static pthread_t threads[MAX_OWN_RANKS];
     int nthreads = (int)plan->options.threads, each = (int)plan->options.gpus;
     int first = plan->job.task * plan->own_workers + process * nthreads;
-    struct rank *ranks = calloc((size_t)nthreads * each, sizeof *ranks);
-    struct worker *workers = calloc(nthreads, sizeof *workers);
-    pthread_t *threads = calloc(nthreads, sizeof *threads);
 
     team_act_as(first * each);
-    if (!ranks || !workers || !threads)
-        team_fail("there is no memory for %d threads", nthreads);
     for (int t = 0; t < nthreads; t++)
         workers[t] = (struct worker){plan, first + t, &ranks[t * each], .nranks = each};
     for (int t = 1; t < nthreads; t++) {
@@ -195,9 +193,6 @@ void run_workers(const struct plan *plan, int process)
     work(&workers[0]);
     for (int t = 1; t < nthreads; t++)
         pthread_join(threads[t], NULL);
-    free(threads);
-    free(workers);
-    free(ranks);
 }
 
 void worker_for_devices(const struct worker *worker, void (*action)(struct device *device))
