@@ -32,4 +32,5 @@ include tests/gpusim/local.mk
 include tests/topo/local.mk
 include tests/local.mk
 include tests/mapping/local.mk
+include tests/verbs/local.mk
 include tests/network/local.mk
