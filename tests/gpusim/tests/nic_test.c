@@ -4,6 +4,7 @@
 
 #include <sched.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 #define DMA_BUF CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD
@@ -47,6 +48,7 @@ SCENARIO(nic, it_reaches_memory_of_every_kind)
         CHECK(memory.kind == kind && !memory.needs_flush && nic_read(memory) == kind + 1);
     }
     CHECK(ordinary == 1 && *pinned == 2 && read_word(word) == 3);
+    CHECK(world()->records[0].nic_bytes_in == 8 && world()->records[0].nic_bytes_out == 8);
 }
 
 SCENARIO(nic, two_paths_need_a_flush, .machine = "nvl72")
@@ -167,15 +169,17 @@ STOPS(nic, receiving_into_pinned_memory_writes_it, "then:  a weak write by a NIC
     recv(socket_with_a_byte(), (void *)word_from_a_kernel(), 4, 0);
 }
 
-SCENARIO(nic, a_kernel_may_wait_while_transfers_go_on, .settings.deadlock_seconds = 0.3)
+SCENARIO(nic, a_kernel_sleeps_while_transfers_go_on, .settings.deadlock_seconds = 0.3)
 {
     struct gpusim_nic_memory memory = registered(new_word());
     volatile uint32_t *answer = new_host_word();
     launch(kernel("await"), NULL, (CUdeviceptr)answer, 1);
+    clock_t before = clock();
     for (int i = 0; i < 500; i++) {
         nic_read(memory);
         usleep(2000);
     }
+    CHECK(clock() - before < CLOCKS_PER_SEC / 2);
     *answer = 1;
     OK(cuCtxSynchronize());
 }

@@ -112,6 +112,16 @@ class Run(unittest.TestCase):
         self.assertEqual(first["driver_calls"], {})
         self.assertEqual([peak >= 4096 for peak in first["peak_device_bytes"]].count(True), 1)
 
+    def test_a_process_uses_the_gpus_of_its_host(self):
+        options = ["--hosts", "3", "--gpus-per-host", "4", "--stats", self.folder / "stats", "--"]
+        self.expect(simulate(*options, CLIENT, GPUSIM_HOST="2"), 0, "1900")
+        self.assertEqual([launch["device"] for launch in self.lines("stats")], [2 * 4 + 2])
+        self.expect(
+            simulate(*options, CLIENT, GPUSIM_HOST="b"), STOPPED, "not the number of a host"
+        )
+        script = "import socket; print(socket.gethostname())"
+        self.expect(simulate(*options, sys.executable, "-c", script, GPUSIM_HOST="2"), 0, "host2-")
+
     def summarise(self, command, *files, options=()):
         for index, records in enumerate(files):
             (self.folder / str(index)).write_text("".join(json.dumps(r) + "\n" for r in records))
@@ -180,6 +190,11 @@ class Run(unittest.TestCase):
             (["--race-check", "true"], "no option --race-check"),
             (["--seed"], "--seed needs a value"),
             (["--seed", "-1", "true"], "whole number"),
+            (["--hosts", "19", "true"], "from 1 to 18"),
+            (["--gpus-per-host", "0", "true"], "from 1 to 8"),
+            (["--cliques", "2", "true"], "NVLink between its hosts"),
+            (["--machine", "nvl72", "--hosts", "19", "--cliques", "1", "true"], "from 2 to 19"),
+            (["--write-ordering", "some", "true"], "'none', 'owner' or 'all'"),
             (["--leaks", "true"], "'report' or 'fail'"),
             (["--deadlock-after", "soon", "true"], "number of seconds"),
             (["--fail", "cuMemAlloc_v2", "true"], "without _v2"),
