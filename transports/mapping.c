@@ -2,11 +2,12 @@
 
 #include <unistd.h>
 
-enum status mapping_blame(const struct mapping *mapping, enum status status, uint32_t rank,
-                          uint32_t owner)
+enum status mapping_blame(const struct mapping *mapping, enum status status,
+                          const struct bootstrap *bootstrap, uint32_t owner)
 {
-    return fail(status, "Rank %u cannot map the memory of rank %u (%s). %s", rank, owner,
-                mapping->ops->name, failure_text());
+    return fail(status, "Rank %u cannot map the memory of rank %u (%s). %s",
+                bootstrap_rank_name(bootstrap, bootstrap->rank),
+                bootstrap_rank_name(bootstrap, owner), mapping->ops->name, failure_text());
 }
 
 static enum status attach_peers(struct mapping *mapping, struct courier *courier, int own,
@@ -20,7 +21,7 @@ static enum status attach_peers(struct mapping *mapping, struct courier *courier
         enum status status = attach(mapping, descriptor, &mapping->arenas[sender]);
         close(descriptor);
         if (status != STATUS_OK)
-            return mapping_blame(mapping, status, rank, sender);
+            return mapping_blame(mapping, status, courier->bootstrap, sender);
     }
     return STATUS_OK;
 }

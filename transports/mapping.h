@@ -44,7 +44,7 @@ enum status mapping_trade(struct mapping *mapping, struct courier *courier, int 
                           mapping_attach *attach);
 
 /* Adds to this thread's failure whose arena it was. */
-enum status mapping_blame(const struct mapping *mapping, enum status status, uint32_t rank,
-                          uint32_t owner);
+enum status mapping_blame(const struct mapping *mapping, enum status status,
+                          const struct bootstrap *bootstrap, uint32_t owner);
 
 #endif

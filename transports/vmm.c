@@ -81,7 +81,7 @@ static enum status trade_fabric(struct mapping *mapping, struct bootstrap *boots
         uint32_t owner = (bootstrap->rank + distance) % bootstrap->ranks;
         enum status status = attach_fabric(mapping, &all[owner], &mapping->arenas[owner]);
         if (status != STATUS_OK)
-            return mapping_blame(mapping, status, bootstrap->rank, owner);
+            return mapping_blame(mapping, status, bootstrap, owner);
     }
     /* No rank lets go of its arena before all have imported it. */
     return bootstrap_barrier(bootstrap);

@@ -46,7 +46,7 @@ typedef void rank_body(struct mapping *mapping, struct courier *courier, enum st
 static void be_rank(const struct ticket *ticket, uint32_t rank, rank_body *body)
 {
     static const atomic_bool aborted;
-    static struct courier courier;
+    struct courier courier;
     struct bootstrap bootstrap;
     setenv("GPUSIM_HOST", (char[]){(char)('0' + rank), '\0'}, 1);
     enter_gpu();
@@ -58,6 +58,7 @@ static void be_rank(const struct ticket *ticket, uint32_t rank, rank_body *body)
     struct mapping mapping = {.ops = &mapping_fabric, .device = context.device};
     enum status connected = mapping_connect(&mapping, &layout, &courier);
     body(&mapping, &courier, connected);
+    courier_close(&courier);
     bootstrap_leave(&bootstrap, connected);
     mapping_disconnect(&mapping);
     leave_gpu();
@@ -66,7 +67,7 @@ static void be_rank(const struct ticket *ticket, uint32_t rank, rank_body *body)
 static void on_three_hosts(rank_body *body)
 {
     struct ticket ticket;
-    cr_assert_eq(ticket_make(&ticket), STATUS_OK);
+    cr_assert_eq(ticket_make(NULL, &ticket), STATUS_OK);
     for (uint32_t rank = 0; rank < RANKS; rank++) {
         if (fork() == 0) {
             be_rank(&ticket, rank, body);

@@ -15,12 +15,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define NEXT(function)                               \
-    __extension__({                                  \
-        static _Atomic(__typeof__(function) *) next; \
-        if (!next)                                   \
-            next = dlsym(RTLD_NEXT, #function);      \
-        next;                                        \
+/* The C library's own function. */
+#define NEXT(function)                          \
+    __extension__({                             \
+        static void *_Atomic next;              \
+        if (!next)                              \
+            next = dlsym(RTLD_NEXT, #function); \
+        (__typeof__(function) *)next;           \
     })
 
 enum { PATH_AT = offsetof(struct sockaddr_un, sun_path) };

@@ -102,6 +102,7 @@ STOPS(hosts, a_host_that_does_not_exist, "the last host is 1", TWO_HOSTS)
 static bool reaches(const char *host, struct sockaddr_un *address, socklen_t length)
 {
     int sender = socket(AF_UNIX, SOCK_DGRAM, 0);
+    CHECK(sender >= 0);
     struct msghdr message = {.msg_name = address, .msg_namelen = length};
     move_to(host);
     int successes = (sendto(sender, "", 0, 0, (struct sockaddr *)address, length) == 0) +
@@ -115,7 +116,7 @@ static int bind_on(const char *host, struct sockaddr_un *address, socklen_t leng
 {
     int bound = socket(AF_UNIX, SOCK_DGRAM, 0);
     move_to(host);
-    CHECK(bind(bound, (struct sockaddr *)address, length) == 0);
+    CHECK(bound >= 0 && bind(bound, (struct sockaddr *)address, length) == 0);
     return bound;
 }
 
