@@ -27,7 +27,7 @@ struct mapping {
 extern const struct mapping_ops mapping_shared_host;
 
 /* These need the device's context to be current. The second spans the hosts of an NVLink clique,
- * and uses only the courier's bootstrap. */
+ * where no courier opens: it and its multicast take one with nothing but `bootstrap` set. */
 extern const struct mapping_ops mapping_vmm, mapping_fabric;
 
 /* All ranks call this together, with `ops` and `device` set. Whether it succeeds or not,

@@ -46,19 +46,17 @@ typedef void rank_body(struct mapping *mapping, struct courier *courier, enum st
 static void be_rank(const struct ticket *ticket, uint32_t rank, rank_body *body)
 {
     static const atomic_bool aborted;
-    struct courier courier;
     struct bootstrap bootstrap;
+    struct patience patience = {.seconds = PATIENCE_SECONDS, .aborted = &aborted};
     setenv("GPUSIM_HOST", (char[]){(char)('0' + rank), '\0'}, 1);
     enter_gpu();
-    OK(bootstrap_join(ticket, rank, RANKS, (struct patience){PATIENCE_SECONDS, &aborted, NULL},
-                      &bootstrap));
-    OK(courier_open(&bootstrap, &courier));
+    OK(bootstrap_join(ticket, rank, RANKS, patience, &bootstrap));
 
+    struct courier courier = {.bootstrap = &bootstrap};
     struct layout layout = layout_make(RANKS, 1, 4096);
     struct mapping mapping = {.ops = &mapping_fabric, .device = context.device};
     enum status connected = mapping_connect(&mapping, &layout, &courier);
     body(&mapping, &courier, connected);
-    courier_close(&courier);
     bootstrap_leave(&bootstrap, connected);
     mapping_disconnect(&mapping);
     leave_gpu();
