@@ -57,6 +57,15 @@ static union address copy_of(const struct sockaddr *any)
     return address;
 }
 
+union address address_everywhere(const union address *address)
+{
+    union address any;
+    memset(&any, 0, sizeof any);
+    any.any.sa_family = address->any.sa_family;
+    set_port(&any, address_port(address));
+    return any;
+}
+
 bool address_same_host(const union address *a, const union address *b)
 {
     if (a->any.sa_family != b->any.sa_family)
@@ -265,7 +274,14 @@ static union address best_of(const struct addrinfo *list)
     return best;
 }
 
-enum status address_look_up(const char *variable, const char *text, union address *address)
+static bool means_loopback(const char *host)
+{
+    return strcasestr(host, "localhost") || strcasestr(host, "loopback") || strchr(host, ':') ||
+           !host[strspn(host, "0123456789.")];
+}
+
+enum status address_look_up(const char *variable, const char *text, union address *address,
+                            bool *guessed)
 {
     static const int families[] = {
         [FAMILY_ANY] = AF_UNSPEC, [FAMILY_INET] = AF_INET, [FAMILY_INET6] = AF_INET6};
@@ -289,6 +305,10 @@ enum status address_look_up(const char *variable, const char *text, union addres
                     gai_strerror(error));
     *address = best_of(list);
     freeaddrinfo(list);
+    *guessed = reach_of_address(address) == THIS_MACHINE && !means_loopback(host);
+    if (*guessed)
+        TRY(address_choose(address));
+    *guessed &= reach_of_address(address) != THIS_MACHINE;
     set_port(address, port);
     return STATUS_OK;
 }

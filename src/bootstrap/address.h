@@ -25,8 +25,13 @@ bool address_same_host(const union address *a, const union address *b);
 /* Whether something listens there, on this machine. */
 bool address_in_use(const union address *address);
 
-/* Reads "host:port" or "[host]:port", the value of `variable`. */
-enum status address_look_up(const char *variable, const char *text, union address *address);
+/* Reads "host:port" or "[host]:port", the value of `variable`. Some systems resolve their own name
+ * to loopback. Then this gives the best address that peers can reach, and sets `*guessed`. */
+enum status address_look_up(const char *variable, const char *text, union address *address,
+                            bool *guessed);
+
+/* The same port, on every interface. */
+union address address_everywhere(const union address *address);
 
 /* The address, with port 0, of the best interface that the settings allow. */
 enum status address_choose(union address *address);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 enum { PROBE = 0 }; /* the label of no pass */
+enum { LANDING_MS = 30 * 1000 };
 
 /* After this, a socket that refuses a parcel belongs to a rank that has failed. */
 static enum status check_one_machine(struct courier *courier)
@@ -83,8 +84,11 @@ static enum status send_descriptor(struct courier *courier, int descriptor, uint
 {
     struct parcel parcel = {courier->passes, descriptor};
     const struct bootstrap *bootstrap = courier->bootstrap;
+    /* All of a user's descriptors in flight count against the sender's limit, until they land. */
+    int64_t landed_ms = now_ms() + LANDING_MS;
     while (!parcel_send(courier->socket, courier->names[target], bootstrap->token, parcel)) {
-        if (errno != EAGAIN && errno != ECONNREFUSED)
+        bool crowded = errno == ETOOMANYREFS && now_ms() < landed_ms;
+        if (!crowded && errno != EAGAIN && errno != ECONNREFUSED)
             return fail(STATUS_SYSTEM, "Cannot pass a descriptor to rank %u: %m.%s",
                         bootstrap_rank_name(bootstrap, target),
                         errno == ETOOMANYREFS ? " Raise `ulimit -n`." : "");

@@ -31,7 +31,7 @@ enum status ticket_make_or_look_up(struct ticket *ticket)
     ticket_clear(ticket);
     ticket->fixed = true;
     ticket->token = (struct token){{WIRE_MAGIC, WIRE_MAGIC}};
-    return address_look_up(setting_name(SETTING_COMM_ID), text, &ticket->root);
+    return address_look_up(setting_name(SETTING_COMM_ID), text, &ticket->root, &ticket->guessed);
 }
 
 enum status ticket_check(const struct ticket *ticket)
@@ -64,8 +64,10 @@ enum status ticket_honor(const struct ticket *ticket)
 {
     enum { VACATE_SECONDS = 2 };
     struct ticket copy = *ticket;
+    if (ticket->guessed)
+        copy.root = address_everywhere(&ticket->root);
     if (address_in_use(&copy.root))
-        ticket_dismiss(&copy);
+        ticket_dismiss(ticket);
     for (struct patience patience = patience_of(VACATE_SECONDS); address_in_use(&copy.root);)
         if (!patience_poll(patience, NULL, 0))
             break;

@@ -32,7 +32,8 @@ struct ticket {
     uint32_t version;
     struct token token;
     union address root;
-    uint32_t fixed; /* by NCCL_COMM_ID: there is no root until rank 0 starts one */
+    bool fixed;   /* by NCCL_COMM_ID: there is no root until rank 0 starts one */
+    bool guessed; /* other hosts may know the root by another of its addresses */
 };
 
 struct hello {
