@@ -25,6 +25,7 @@ include src/local.mk
 include perf/local.mk
 include scripts/local.mk
 include tests/abi/local.mk
+include tests/bootstrap/local.mk
 include tests/clients/local.mk
 include tests/perf/local.mk
 include tests/scripts/local.mk

@@ -4,6 +4,7 @@
 #include "src/bootstrap/wire.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static void run_ranks(int ranks, void (*body)(struct rank *rank))
@@ -150,4 +151,112 @@ Test(host, an_interface_must_match)
     setenv("NCCL_SOCKET_IFNAME", "=l", 1);
     cr_assert_eq(ncclGetUniqueId(&id), ncclInvalidUsage);
     cr_assert(strstr(ncclGetLastError(NULL), "NCCL_SOCKET_IFNAME is \"=l\""));
+}
+
+/* Sets NCCL_COMM_ID to a loopback port that has just been free. */
+static void fix_address(const char *host)
+{
+    union address address = {.v4 = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
+    int probe = socket(AF_INET, SOCK_STREAM, 0);
+    cr_assert(probe >= 0 && bind(probe, &address.any, sizeof address.v4) == 0 &&
+              getsockname(probe, &address.any, &(socklen_t){sizeof address}) == 0);
+    close(probe);
+    char text[64];
+    snprintf(text, sizeof text, "%s:%u", host, ntohs(address.v4.sin_port));
+    setenv("NCCL_COMM_ID", text, 1);
+}
+
+static void join_and_reduce(struct rank *rank)
+{
+    require_ok(ncclCommDestroy(rank->comm));
+    require_ok(rank_join(rank, NULL));
+    run_trials(rank, &(struct trial){ncclInt32, ncclSum, .count = 5}, 1);
+}
+
+/* The job's id stands for one that was broadcast. */
+static void meet_at_fixed_address(struct rank *rank)
+{
+    ncclUniqueId own;
+    require_ok(ncclGetUniqueId(&own));
+    require(memcmp(&own, &rank->id, sizeof own) == 0, "the ids differ");
+    if (rank->rank == 0)
+        usleep(200 * 1000);
+    for (int i = 0; i < 5; i++)
+        join_and_reduce(rank);
+
+    struct rank half = *rank, alone = *rank;
+    half.ranks = 2;
+    half.rank = rank->rank % 2;
+    require_ok(ncclCommSplit(rank->comm, rank->rank / 2, 0, &half.comm, NULL));
+    run_trials(&half, &(struct trial){ncclInt32, ncclSum, .count = 5}, 1);
+    require_ok(ncclCommDestroy(half.comm));
+
+    alone.ranks = 1;
+    alone.rank = 0;
+    require_ok(rank_join(&alone, NULL));
+    require_ok(ncclCommDestroy(alone.comm));
+}
+
+Test(host, a_fixed_address_serves_one_communicator_after_another)
+{
+    fix_address("127.0.0.1");
+    run_ranks(4, meet_at_fixed_address);
+    fix_address("localhost");
+    run_ranks(4, meet_at_fixed_address);
+}
+
+/* The first root is left waiting for a third rank. */
+static void retry_at_fixed_address(struct rank *rank)
+{
+    rank->ranks = 3;
+    if (rank->rank == 1)
+        setenv("NCCL_MAX_CTAS", "many", 1);
+    require_result(rank_join(rank, NULL), rank->rank ? ncclInvalidArgument : ncclRemoteError,
+                   "NCCL_MAX_CTAS");
+    unsetenv("NCCL_MAX_CTAS");
+    rank->ranks = 2;
+    if (rank->rank == 0)
+        usleep(200 * 1000);
+    join_and_reduce(rank);
+}
+
+Test(host, a_fixed_address_outlives_a_failed_init)
+{
+    fix_address("127.0.0.1");
+    run_ranks(2, retry_at_fixed_address);
+}
+
+static void wait_for_absent_root(struct rank *rank)
+{
+    rank->rank = 1;
+    rank->ranks = 2;
+    require_result(rank_join(rank, NULL), ncclTimeout,
+                   "Missing ranks: 0, or rank 1 cannot reach it at 127.0.0.1:");
+
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = 0;
+    setenv("NCCL_TUTTI_INIT_TIMEOUT", "0", 1);
+    require_result(rank_join(rank, &config), ncclInProgress, "");
+    require_ok(ncclCommAbort(rank->comm));
+    rank->comm = NULL;
+}
+
+Test(host, a_fixed_address_is_tried_until_the_deadline_or_an_abort)
+{
+    fix_address("127.0.0.1");
+    setenv("NCCL_TUTTI_INIT_TIMEOUT", "1", 1);
+    run_ranks(1, wait_for_absent_root);
+}
+
+Test(host, a_fixed_address_must_be_well_formed)
+{
+    static const char *const values[] = {"localhost",   "localhost:",  ":29500",
+                                         "::1:29500",   "[::1]",       "[::1:29500",
+                                         "localhost:0", "[::1]:65536", "localhost:1x"};
+    ncclUniqueId id;
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        setenv("NCCL_COMM_ID", values[i], 1);
+        cr_assert_eq(ncclGetUniqueId(&id), ncclInvalidArgument, "%s was accepted", values[i]);
+        cr_assert(strstr(ncclGetLastError(NULL), "Use host:port"), "%s", ncclGetLastError(NULL));
+    }
 }
