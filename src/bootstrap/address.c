@@ -157,6 +157,11 @@ static enum reach reach_of(const struct ifaddrs *interface, const struct wishes 
                                                               : ROUTABLE;
 }
 
+bool interface_leads_out(const struct ifaddrs *interface)
+{
+    return reach_of(interface, &(struct wishes){.family = FAMILY_ANY}) >= ROUTABLE;
+}
+
 /* Finds the best address that is allowed, where `favorite` is better than any, and may be NULL.
  * False if there is none. */
 static bool search(const struct ifaddrs *interfaces, const struct wishes *wishes,

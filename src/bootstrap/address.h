@@ -46,4 +46,9 @@ union address address_localize(union address address);
 /* Whether a list such as "eth,ib", "=eth0" or "^docker" admits an interface. */
 bool interface_matches(const char *list, const char *name);
 
+/* Whether this address of an interface is fit for other machines: no loopback, bridge or the like.
+ */
+struct ifaddrs;
+bool interface_leads_out(const struct ifaddrs *interface);
+
 #endif

@@ -1,7 +1,6 @@
 /* How links come up, and what cannot keep them from it. */
 #include "tests/network/cluster.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 TestSuite(calls, .timeout = 300);
@@ -49,24 +48,6 @@ Test(calls, are_taken_before_the_introduction)
     put(0, 1, 100, true);
     cluster_settle();
     cluster_close();
-}
-
-static int stranger(uint32_t rank, const void *words, size_t bytes)
-{
-    const union address *address = &addresses[rank].listener;
-    int line = socket(address->any.sa_family, SOCK_STREAM, 0);
-    cr_assert_eq(connect(line, &address->any, address_length(address)), 0);
-    cr_assert_eq(send(line, words, bytes, MSG_NOSIGNAL), (ssize_t)bytes);
-    return line;
-}
-
-static bool was_dropped(int line)
-{
-    char byte;
-    ssize_t got = recv(line, &byte, 1, MSG_DONTWAIT);
-    if (got > 0)
-        cr_assert_fail("A stranger was answered");
-    return got == 0 || errno != EAGAIN;
 }
 
 Test(calls, of_strangers_delay_nobody)

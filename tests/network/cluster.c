@@ -1,5 +1,6 @@
 #include "tests/network/cluster.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <sys/mman.h>
 
@@ -242,4 +243,22 @@ void expect_broken(uint32_t rank, uint32_t peer, enum status status, const char 
     cr_assert_eq(broken->status, status, "Status %d: %s", broken->status, broken->text);
     for (; *words; words++)
         cr_assert(strcasestr(broken->text, *words), "No \"%s\" in: %s", *words, broken->text);
+}
+
+int stranger(uint32_t rank, const void *words, size_t bytes)
+{
+    const union address *address = &addresses[rank].listener;
+    int line = socket(address->any.sa_family, SOCK_STREAM, 0);
+    REQUIRE(line >= 0 && connect(line, &address->any, address_length(address)) == 0 &&
+                send(line, words, bytes, MSG_NOSIGNAL) == (ssize_t)bytes,
+            "A stranger could not call");
+    return line;
+}
+
+bool was_dropped(int line)
+{
+    char byte;
+    ssize_t got = recv(line, &byte, 1, MSG_DONTWAIT);
+    REQUIRE(got <= 0, "A stranger was answered");
+    return got == 0 || errno != EAGAIN;
 }

@@ -64,4 +64,8 @@ void cluster_settle(void);
 void expect_broken(uint32_t rank, uint32_t peer, enum status status, const char *const *words);
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Connects to a rank's listener, sends, and gives the socket. */
+int stranger(uint32_t rank, const void *words, size_t bytes);
+bool was_dropped(int line);
+
 #endif

@@ -220,5 +220,6 @@ Test(endings, both_ends_learn_that_descriptors_ran_out)
     use_descriptors_below(200);
     put(2, 1, 100, true);
     expect_broken(2, 1, STATUS_SYSTEM, WORDS("all 200 descriptors", "ulimit -n"));
+    limit_descriptors(1024);
     cluster_close();
 }

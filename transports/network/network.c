@@ -272,7 +272,7 @@ enum status network_open(const struct network_options *options, struct network *
 {
     union address listener = options->listener;
     if (options->transport == &transport_tcp)
-        TRY(interface_address(options->nic.name, &listener));
+        TRY(interface_listener(options->nic.name, &listener));
     struct network *network = malloc(sizeof *network);
     if (!network)
         return fail_out_of_memory();
@@ -314,7 +314,9 @@ const char *network_reach(const struct network *network)
 enum status network_introduce(struct network *network, const struct network_address *addresses)
 {
     size_t bytes = network->options.ranks * sizeof *addresses;
-    if (!network->addresses && !(network->addresses = malloc(bytes)))
+    free(network->addresses);
+    network->addresses = malloc(bytes);
+    if (!network->addresses)
         return fail_out_of_memory();
     memcpy(network->addresses, addresses, bytes);
     return STATUS_OK;

@@ -21,7 +21,7 @@ struct network_options {
     struct network_events events; /* `broken` also tells of a peer that cannot be reached */
     struct token token;           /* callers without it are dropped */
     uint32_t rank, ranks;
-    union address listener; /* this rank's own, with port 0. TCP takes its NIC's instead. */
+    union address listener; /* this rank's own, with port 0. TCP may take its NIC's instead. */
 };
 
 enum status network_open(const struct network_options *options, struct network **network,

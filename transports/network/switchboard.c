@@ -28,7 +28,6 @@ enum status switchboard_check_room(struct switchboard *board)
 
 enum status switchboard_open(struct switchboard *board)
 {
-    TAILQ_INIT(&board->unknown);
     board->listener = board->spare = -1;
     board->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (board->epoll < 0 || !keep_spare(board))
@@ -56,29 +55,43 @@ void switchboard_hang_up(struct switchboard *board, struct call *call)
     keep_spare(board);
 }
 
-static void unlist(struct switchboard *board, struct call *call)
+static void unlist(struct switchboard *board, const struct call *call)
 {
-    TAILQ_REMOVE(&board->unknown, call, among_unknown);
-    board->unknown_count--;
+    struct call **place = &board->unknown;
+    while (*place != call)
+        place = &(*place)->next_unknown;
+    *place = call->next_unknown;
 }
 
 static void dismiss(struct switchboard *board, struct call *call)
 {
+    log_once(LOG_INFO, "Dropped a caller at %s that had not greeted as a rank of this job.",
+             address_show(&board->address).text);
     unlist(board, call);
     switchboard_hang_up(board, call);
 }
 
-static void dismiss_stranger(struct switchboard *board, struct call *call)
+static void dismiss_older(struct switchboard *board, int64_t ms)
 {
-    log_once(LOG_INFO, "Dropped a caller at %s that did not greet as a rank of this job.",
-             address_show(&board->address).text);
-    dismiss(board, call);
+    while (board->unknown && board->unknown->began_ms < ms)
+        dismiss(board, board->unknown);
+}
+
+static void enlist(struct switchboard *board, struct call *call)
+{
+    uint32_t count = 0;
+    struct call **end = &board->unknown;
+    for (; *end; end = &(*end)->next_unknown)
+        count++;
+    *end = call;
+    call->began_ms = now_ms();
+    if (count > ROOM_FOR_STRANGERS && count - ROOM_FOR_STRANGERS >= board->ranks)
+        dismiss(board, board->unknown);
 }
 
 void switchboard_close(struct switchboard *board)
 {
-    while (!TAILQ_EMPTY(&board->unknown))
-        dismiss(board, TAILQ_FIRST(&board->unknown));
+    dismiss_older(board, INT64_MAX);
     socket_drop(board->epoll, board->listener);
     if (board->spare >= 0)
         close(board->spare);
@@ -210,7 +223,7 @@ static bool attend_incoming(struct switchboard *board, struct call *call)
     if (!hear(board, call))
         return false;
     if (call->error) {
-        dismiss_stranger(board, call);
+        dismiss(board, call);
         return false;
     }
     unlist(board, call);
@@ -224,8 +237,8 @@ static void make_room(struct switchboard *board)
     if (board->spare >= 0) {
         close(board->spare);
         board->spare = -1;
-    } else if (!TAILQ_EMPTY(&board->unknown)) {
-        dismiss_stranger(board, TAILQ_FIRST(&board->unknown));
+    } else if (board->unknown) {
+        dismiss(board, board->unknown);
     } else {
         log_once(LOG_WARNING, "A call from another rank is waiting for a free descriptor. Raise "
                               "`ulimit -n`.");
@@ -247,19 +260,8 @@ static struct call *pick_up(struct switchboard *board)
     struct call *call;
     if (socket < 0 || call_open(board, socket, EPOLLIN, &call) != STATUS_OK)
         return NULL;
-    if (board->unknown_count >= board->ranks + ROOM_FOR_STRANGERS)
-        dismiss_stranger(board, TAILQ_FIRST(&board->unknown));
-    call->began_ms = now_ms();
-    TAILQ_INSERT_TAIL(&board->unknown, call, among_unknown);
-    board->unknown_count++;
+    enlist(board, call);
     return call;
-}
-
-static void dismiss_silent(struct switchboard *board)
-{
-    struct call *oldest;
-    while ((oldest = TAILQ_FIRST(&board->unknown)) && now_ms() - oldest->began_ms > SILENCE_MS)
-        dismiss_stranger(board, oldest);
 }
 
 /* Events are fetched one at a time, since attending to one call can free another. */
@@ -268,7 +270,7 @@ struct call *switchboard_next(struct switchboard *board)
     for (int i = 0; i < EVENTS_AT_ONCE; i++) {
         struct epoll_event event;
         if (epoll_wait(board->epoll, &event, 1, 0) != 1) {
-            dismiss_silent(board);
+            dismiss_older(board, now_ms() - SILENCE_MS);
             break;
         }
         struct call *call = event.data.ptr ? event.data.ptr : pick_up(board);

@@ -6,8 +6,6 @@
 #include "src/bootstrap/wire.h"
 #include "transports/network/transport.h"
 
-#include <sys/queue.h>
-
 /* A call's first words, and the answer to them. */
 struct greeting {
     struct token token;
@@ -17,7 +15,7 @@ struct greeting {
 };
 
 struct call {
-    TAILQ_ENTRY(call) among_unknown;
+    struct call *next_unknown;
     int socket;
     bool outgoing, spoken;
     uint32_t peer;
@@ -34,8 +32,7 @@ struct switchboard {
 
     int epoll, listener;
     int spare; /* given up when descriptors run out, to learn who is calling and tell them */
-    TAILQ_HEAD(, call) unknown; /* callers yet to greet, the oldest first */
-    uint32_t unknown_count;
+    struct call *unknown; /* callers yet to greet, the oldest first */
 };
 
 /* Takes a board with its first four fields set, and fills in the port. Close it even on failure. */

@@ -15,27 +15,16 @@ struct interfaces {
     } all[MAX_NICS];
 };
 
-static bool is_link_local(const union address *address)
-{
-    return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
-}
-
 /* A list such as "^eth0" also admits interfaces that lead to no other machine. */
-static bool may_join(const struct ifaddrs *interface, const char *wanted)
-{
-    return *wanted && interface_matches(wanted, interface->ifa_name) &&
-           interface->ifa_flags & IFF_RUNNING && !(interface->ifa_flags & IFF_LOOPBACK) &&
-           !interface_matches("docker,virbr", interface->ifa_name);
-}
-
 static bool is_usable(const struct ifaddrs *interface, const char *wanted,
                       const union address *best)
 {
-    const union address *address = (const union address *)interface->ifa_addr;
-    if (!address || address->any.sa_family != best->any.sa_family ||
-        !(interface->ifa_flags & IFF_UP) || is_link_local(address) != is_link_local(best))
+    if (!interface->ifa_addr || interface->ifa_addr->sa_family != best->any.sa_family ||
+        !(interface->ifa_flags & IFF_UP) ||
+        (*wanted && !interface_matches(wanted, interface->ifa_name)))
         return false;
-    return memcmp(address, best, address_length(best)) == 0 || may_join(interface, wanted);
+    return address_same_host((const union address *)interface->ifa_addr, best) ||
+           (*wanted && interface_leads_out(interface));
 }
 
 static uint32_t place_of(const struct interfaces *found, const char *name)
@@ -100,7 +89,7 @@ static void find_bus_id(const char *name, char bus_id[BUS_ID_BYTES])
             memcpy(bus_id, part, strlen(part) + 1);
 }
 
-struct nic interface_describe(const char *name)
+static struct nic describe(const char *name)
 {
     struct nic nic = {.megabits = speed_of(name)};
     snprintf(nic.name, sizeof nic.name, "%s", name);
@@ -113,13 +102,17 @@ enum status interfaces_list(struct nic nics[MAX_NICS], uint32_t *count)
     struct interfaces found;
     TRY(find(&found));
     for (uint32_t i = 0; i < found.count; i++)
-        nics[i] = interface_describe(found.all[i].name);
+        nics[i] = describe(found.all[i].name);
     *count = found.count;
     return STATUS_OK;
 }
 
-enum status interface_address(const char *name, union address *address)
+enum status interface_listener(const char *name, union address *address)
 {
+    char wanted[SETTING_TEXT_BYTES];
+    TRY(setting_read_text(SETTING_SOCKET_IFNAME, wanted));
+    if (!*wanted && !interface_matches("ib", name))
+        return STATUS_OK;
     struct interfaces found;
     TRY(find(&found));
     uint32_t place = place_of(&found, name);

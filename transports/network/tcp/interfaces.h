@@ -8,10 +8,8 @@
 /* The one that address_choose picks, and any others like it that NCCL_SOCKET_IFNAME admits. */
 enum status interfaces_list(struct nic nics[MAX_NICS], uint32_t *count);
 
-/* The address, with port 0, of a listed interface. */
-enum status interface_address(const char *name, union address *address);
-
-/* What sysfs knows of any interface. */
-struct nic interface_describe(const char *name);
+/* Replaces a rank's own address with that of a listed interface, if the user chose it or it is
+ * InfiniBand. Any other is only a guess, while the rank's own is known to reach its peers. */
+enum status interface_listener(const char *name, union address *address);
 
 #endif

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* The verbs ports, or else the IP interfaces, unless the user has asked for ports by name. */
@@ -22,6 +23,13 @@ static enum status ucx_list(struct nic nics[MAX_NICS], uint32_t *count)
     return status == STATUS_OK || *wanted ? status : interfaces_list(nics, count);
 }
 
+static ucs_status_t unless_set(ucp_config_t *config, const char *variable, const char *value)
+{
+    return getenv(variable) ? UCS_OK : ucp.config_modify(config, variable + strlen("UCX_"), value);
+}
+
+/* Each link's socket does the work of UCX's keepalive. That would add a datagram lane, with which
+ * UCX 1.13 aborts if a link is closed before its peer has answered. */
 static enum status open_context(struct ucx_endpoint *endpoint, const struct nic *nic)
 {
     char device[NIC_NAME_BYTES + sizeof ":4294967295"];
@@ -32,8 +40,9 @@ static enum status open_context(struct ucx_endpoint *endpoint, const struct nic 
 
     ucp_config_t *config;
     TRY(ucx_check(ucp.config_read(NULL, NULL, &config), "read its settings"));
-    ucs_status_t result =
-        getenv("UCX_NET_DEVICES") ? UCS_OK : ucp.config_modify(config, "NET_DEVICES", device);
+    ucs_status_t result = unless_set(config, "UCX_NET_DEVICES", device);
+    if (result == UCS_OK)
+        result = unless_set(config, "UCX_KEEPALIVE_INTERVAL", "inf");
     ucp_params_t wishes = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_AM};
     if (result == UCS_OK)
         result = ucp.init_version(1, 13, &wishes, config, &endpoint->context);
