@@ -52,6 +52,10 @@ provided() {
     libjansson-dev) pkg-config --exists jansson ;;
     openmpi-bin) have mpirun.openmpi ;;
     iproute2) have ip ;;
+    qemu-system-x86) have qemu-system-x86_64 ;;
+    busybox-static) have busybox && ! ldd "$(command -v busybox)" ;;
+    xz-utils) have xz ;;
+    ibverbs-providers) test -e /etc/libibverbs.d/rxe.driver ;;
     libucx-dev) pkg-config --exists ucx ;;
     libcriterion-dev) pkg-config --exists criterion ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
@@ -95,6 +99,9 @@ install_check_packages() {
     install_packages libcriterion-dev git python3-venv ca-certificates
     install_packages openmpi-bin iproute2
     install_packages libucx-dev
+    if [[ $(uname -m) == x86_64 ]]; then # for Soft-RoCE's guest
+        install_packages qemu-system-x86 busybox-static cpio kmod xz-utils ibverbs-providers
+    fi
 }
 
 # Prints a variable of the configured tree.

@@ -1,6 +1,7 @@
 # Verbs without RDMA hardware: a double of libibverbs, and Soft-RoCE. docs/testing.md describes them.
-EXTRA_DIST += tests/verbs/with-double tests/verbs/double/current.map tests/verbs/double/old.map \
-	tests/verbs/double.test tests/verbs/conformance.test
+verbs_tests = tests/verbs/double.test tests/verbs/conformance.test tests/verbs/soft-roce.test
+EXTRA_DIST += $(verbs_tests) tests/verbs/with-double tests/verbs/double/current.map \
+	tests/verbs/double/old.map tests/verbs/with-soft-roce tests/verbs/soft-roce
 
 if HAVE_VERBS
 verbs_double_sources = tests/verbs/double/context.c tests/verbs/double/control.c \
@@ -21,7 +22,7 @@ tests_verbs_double_old_libibverbs_la_LDFLAGS = $(verbs_double_flags) \
 
 if HAVE_CRITERION
 check_PROGRAMS += tests/verbs/suite
-TESTS += tests/verbs/double.test tests/verbs/conformance.test
+TESTS += $(verbs_tests)
 tests_verbs_suite_SOURCES = tests/verbs/faults.c tests/verbs/flow.c tests/verbs/ports.c \
 	tests/verbs/regions.c tests/verbs/rig.c tests/verbs/rig.h
 tests_verbs_suite_CPPFLAGS = $(criterion_cppflags)

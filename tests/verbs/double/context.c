@@ -193,7 +193,8 @@ void events_forget(struct ibv_context *base, const uint32_t *unacknowledged)
     struct context *context = (struct context *)base;
     for (struct event *event = STAILQ_FIRST(&context->events), *next; event; event = next) {
         next = STAILQ_NEXT(event, next);
-        if (unacknowledged_of(&event->base) == unacknowledged) {
+        const uint32_t *of_event = unacknowledged_of(&event->base);
+        if (of_event && of_event == unacknowledged) {
             STAILQ_REMOVE(&context->events, event, event, next);
             free(event);
         }

@@ -54,7 +54,9 @@ void object_free(void *object)
 
 bool call_fails(const char *function)
 {
-    if (calls_until_failure == 0 || strcmp(function, failing) != 0 || --calls_until_failure > 0)
+    if (calls_until_failure == 0 || strcmp(function, failing) != 0)
+        return false;
+    if (--calls_until_failure > 0)
         return false;
     errno = EIO;
     return true;

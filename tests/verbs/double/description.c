@@ -48,6 +48,7 @@ static bool is_gid(const char *trait, struct description *is)
     if (sscanf(trait, "gid%3[0-9]=v%c/%45s", index, &version, address) != 3)
         return false;
     set_gid(is, strtoul(index, NULL, 10), version - '0', address);
+    is->has_given_gids = true;
     return true;
 }
 
@@ -124,9 +125,8 @@ static void write_sysfs(struct device *device)
 
 static void add_device(const char *name, struct description is)
 {
-    static const struct gid none[MAX_GIDS];
     REQUIRE(device_count < MAX_DEVICES, "too many devices");
-    if (memcmp(is.gids, none, sizeof none) == 0)
+    if (!is.has_given_gids)
         fill_gids(&is, device_count);
     struct device *device = &devices[device_count];
     if (name)

@@ -24,6 +24,7 @@ struct description {
     char bus_id[32];
     bool roce, down, iwarp, manages_nvlink, no_dmabuf, no_peermem, needs_grh, counts_locked;
     unsigned ports, rate, mtu, max_message, subnet, floating_lid;
+    bool has_given_gids;
     struct gid gids[MAX_GIDS];
 };
 

@@ -139,6 +139,7 @@ unsigned fabric_join(void)
     REQUIRE(strlen(double_directory()) + 8 < sizeof directory.sun_path, "TMPDIR is too long");
     memcpy(directory.sun_path, double_directory(), strlen(double_directory()) + 1);
     fabric = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    REQUIRE(fabric >= 0, "cannot make a socket: %m");
     for (own_place = 1;; own_place++) {
         struct sockaddr_un address = address_of(own_place);
         if (bind(fabric, (void *)&address, sizeof address) == 0)

@@ -21,14 +21,14 @@ static enum status open_context(const char *name, struct ibv_context **context)
     while (*found && strcmp((*found)->name, name) != 0)
         found++;
 
+    *context = *found ? verbs.open_device(*found) : NULL;
     enum status status = STATUS_OK;
-    if (!*found)
-        status =
-            fail(STATUS_SYSTEM, "There is no verbs device %s. `ibv_devices` lists them.", name);
-    else if (!(*context = verbs.open_device(*found)))
+    if (*context)
+        fcntl((*context)->async_fd, F_SETFL, O_NONBLOCK);
+    else if (*found)
         status = fail(STATUS_SYSTEM, "ibv_open_device failed on %s: %m.", name);
     else
-        fcntl((*context)->async_fd, F_SETFL, O_NONBLOCK);
+        status = fail(STATUS_SYSTEM, "The verbs device %s has gone. See `dmesg`.", name);
     verbs.free_device_list(list);
     return status;
 }
@@ -48,7 +48,8 @@ static enum status find_or_open(const char *name, struct device **found)
 
     struct ibv_context *context;
     TRY(open_context(name, &context));
-    if (!(device = malloc(sizeof *device))) {
+    device = malloc(sizeof *device);
+    if (!device) {
         verbs.close_device(context);
         return fail_out_of_memory();
     }

@@ -14,16 +14,19 @@ static enum status open_queues(struct verbs_endpoint *endpoint)
     struct queues *queues = &endpoint->queues;
     const struct port *port = &queues->port;
     struct ibv_context *context = port->device->context;
-    if (!(queues->domain = verbs.alloc_pd(context)))
+    queues->domain = verbs.alloc_pd(context);
+    if (!queues->domain)
         return port_fail(port, "ibv_alloc_pd", 0);
 
     /* Whichever meets the limit, the user should hear of all that is still to be locked. */
     size_t locked = (COMPLETIONS + MAX_RECEIVES) * ENTRY_BYTES;
     locked += endpoint->region.on_gpu ? 0 : endpoint->region.bytes;
-    if (!(queues->completions = verbs.create_cq(context, COMPLETIONS, &endpoint->alarm, NULL, 0)))
+    queues->completions = verbs.create_cq(context, COMPLETIONS, &endpoint->alarm, NULL, 0);
+    if (!queues->completions)
         return port_fail(port, "ibv_create_cq", locked);
     struct ibv_srq_init_attr shape = {&endpoint->alarm, {.max_wr = MAX_RECEIVES, .max_sge = 1}};
-    if (!(queues->receives = verbs.create_srq(queues->domain, &shape)))
+    queues->receives = verbs.create_srq(queues->domain, &shape);
+    if (!queues->receives)
         return port_fail(port, "ibv_create_srq", locked - COMPLETIONS * ENTRY_BYTES);
     endpoint->receives_owed = MAX_RECEIVES;
     return endpoint_post_receives(endpoint);

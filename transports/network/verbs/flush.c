@@ -7,9 +7,11 @@ enum status flush_open(struct queues *queues, struct flush *flush)
 {
     /* A page of its own, since protection from fork withholds all of it from children. */
     size_t bytes = sysconf(_SC_PAGESIZE);
-    if (!(flush->page = aligned_alloc(bytes, bytes)))
+    flush->page = aligned_alloc(bytes, bytes);
+    if (!flush->page)
         return fail_out_of_memory();
-    if (!(flush->keys = verbs.reg_mr(queues->domain, flush->page, bytes, IBV_ACCESS_LOCAL_WRITE)))
+    flush->keys = verbs.reg_mr(queues->domain, flush->page, bytes, IBV_ACCESS_LOCAL_WRITE);
+    if (!flush->keys)
         return port_fail(&queues->port, "ibv_reg_mr", bytes);
     TRY(pair_open(queues, 1, &flush->pair));
     return pair_connect(&flush->pair, &queues->port, &flush->pair.address);

@@ -203,7 +203,8 @@ static bool post_batch(struct verbs_link *link)
 
     link->posted += count;
     endpoint->writes_in_flight += count;
-    if ((errno = ibv_post_send(link->pair.qp, requests, &refused)))
+    errno = ibv_post_send(link->pair.qp, requests, &refused);
+    if (errno)
         link_fail(link, fail(STATUS_SYSTEM, "ibv_post_send failed on %s, for rank %u: %m.",
                              endpoint->queues.port.name, link->base.peer));
     return true;

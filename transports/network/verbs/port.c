@@ -25,7 +25,8 @@ static enum status read_address(struct port *port)
 {
     unsigned changes = atomic_load(&port->device->changes);
     struct ibv_port_attr state = {0}; /* the exported function fills only the older fields */
-    if ((errno = verbs.query_port(port->device->context, port->number, (void *)&state)))
+    errno = verbs.query_port(port->device->context, port->number, (void *)&state);
+    if (errno)
         return port_fail(port, "ibv_query_port", 0);
     if (state.state != IBV_PORT_ACTIVE)
         return fail(STATUS_SYSTEM, "%s is down. `ibv_devinfo` shows its state.", port->name);

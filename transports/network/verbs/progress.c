@@ -38,7 +38,8 @@ enum status endpoint_post_receives(struct verbs_endpoint *endpoint)
             requests[i] = (struct ibv_recv_wr){.wr_id = RECEIVE_ID, .next = &requests[i + 1]};
         requests[BATCH - 1].next = NULL;
         endpoint->receives_owed -= BATCH;
-        if ((errno = ibv_post_srq_recv(endpoint->queues.receives, requests, &refused)))
+        errno = ibv_post_srq_recv(endpoint->queues.receives, requests, &refused);
+        if (errno)
             return port_fail(&endpoint->queues.port, "ibv_post_srq_recv", 0);
     }
     return STATUS_OK;

@@ -22,7 +22,8 @@ enum status pair_open(struct queues *queues, uint32_t depth, struct queue_pair *
         .srq = queues->receives,
         .cap = {.max_send_wr = depth, .max_send_sge = 1},
     };
-    if (!(pair->qp = verbs.create_qp(queues->domain, &shape)))
+    pair->qp = verbs.create_qp(queues->domain, &shape);
+    if (!pair->qp)
         return port_fail(port, "ibv_create_qp", depth * REQUEST_BYTES);
 
     /* A random start keeps out the late packets of an earlier pair with the same number. */

@@ -42,10 +42,12 @@ enum status region_register(const struct port *port, struct ibv_pd *domain,
 
     char why_not[128];
     *reach = "dma-buf";
-    if ((*keys = by_dmabuf(domain, region, why_not, sizeof why_not)))
+    *keys = by_dmabuf(domain, region, why_not, sizeof why_not);
+    if (*keys)
         return STATUS_OK;
     *reach = "peermem"; /* without that module, the kernel finds no pages at a GPU's address */
-    if ((*keys = by_address(domain, region)))
+    *keys = by_address(domain, region);
+    if (*keys)
         return STATUS_OK;
     return fail(STATUS_SYSTEM,
                 "%s reaches GPU memory neither through dma-buf (%s) nor through peermem "
