@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 TestSuite(faults, .timeout = 120);
 
@@ -107,6 +108,21 @@ Test(faults, a_port_that_stays_down_is_named)
     RUN_UNTIL(ends[0].broken);
     cr_assert_eq(ends[0].failure.status, STATUS_REMOTE);
     EXPECT_WORDS(ends[0].failure.text, "a:1", "rank 0", "status 12", "NCCL_IB_TIMEOUT");
+    rig_close();
+}
+
+Test(faults, writes_in_flight_get_a_moment_after_the_peer_hangs_up)
+{
+    rig_start("a b");
+    rig_open();
+    control->pause(true);
+    put(&ends[0], 0, 100);
+    rig_step();
+    shutdown(ends[1].socket, SHUT_WR);
+    int64_t hung_up = now_ms();
+    RUN_UNTIL(ends[0].broken);
+    cr_assert_geq(now_ms() - hung_up, 100);
+    EXPECT_WORDS(ends[0].failure.text, "Rank 0 has closed", "a:1");
     rig_close();
 }
 

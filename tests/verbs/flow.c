@@ -76,6 +76,19 @@ Test(flow, hundreds_of_links_overrun_nothing)
     rig_close();
 }
 
+/* Sixteen links can hold all the writes. Were those always served first, most would be done. */
+Test(flow, busy_links_starve_no_other)
+{
+    enum { BUSY = 40, PUTS = 5000 };
+    open_all_links();
+    for (uint32_t i = 0; i < BUSY * PUTS; i++)
+        put(&ends[0], i / PUTS, 0);
+    put(&ends[0], BUSY, 1);
+    RUN_UNTIL(control->usage("b").traffic.bytes_received > 0);
+    cr_assert_lt(ends[1].signals, BUSY * PUTS / 2);
+    rig_close();
+}
+
 Test(flow, hundreds_of_links_fail_at_once)
 {
     open_all_links();

@@ -91,6 +91,8 @@ enum status rig_link(uint32_t link)
         TRY(transport_verbs.link_open(ends[i].endpoint, link, &ends[i].links[link], &cards[i]));
     int sockets[2];
     cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, sockets), 0);
+    ends[0].socket = sockets[0];
+    ends[1].socket = sockets[1];
     struct failure failure = {0};
     for (int i = 0; i < 2; i++)
         failure_keep_first(

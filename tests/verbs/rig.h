@@ -16,6 +16,7 @@ struct end {
     struct region region;           /* sources in the first half, and targets in the second */
     char *view;                     /* the region, as a kernel would see it */
     struct link *links[MOST_LINKS]; /* a link's peer is its place here */
+    int socket;                     /* of the latest link */
     uint32_t next_source;
     unsigned puts, signals, sent, broken;
     unsigned early_signals; /* that came before their data */
