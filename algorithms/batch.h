@@ -2,6 +2,7 @@
 #ifndef TUTTI_ALGORITHMS_BATCH_H
 #define TUTTI_ALGORITHMS_BATCH_H
 
+#include "algorithms/across.h"
 #include "algorithms/copy.h"
 #include "algorithms/exchange.h"
 #include "algorithms/reduce.h"
@@ -29,8 +30,9 @@ PORTABLE void run_batch(const struct batch_head *batch, uint32_t lane)
         run_work(&team);
         /* As the end of a kernel would, this hands the lane's counters to the next work. */
         if (!team_sync(&team))
-            return;
+            break;
     }
+    lane_end_launch(&batch->domain, lane);
 }
 
 #endif

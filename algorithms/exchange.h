@@ -7,11 +7,15 @@
  * nothing left unposted, and then for any queue at all: no queue ever holds up another.
  *
  * Reuse. Both counts are posted with a release after the copy that they speak of, and acquired
- * before the copy that they permit. */
+ * before the copy that they permit.
+ *
+ * A queue whose peer is in another domain has a port in place of a ring, and counts tickets in
+ * place of bytes. `across` is a constant, so that one domain's kernel has no code for those. */
 #ifndef TUTTI_ALGORITHMS_EXCHANGE_H
 #define TUTTI_ALGORITHMS_EXCHANGE_H
 
 #include "algorithms/lane.h"
+#include "algorithms/tickets.h"
 
 #define FOR_OWN_QUEUES(team, q) \
     for (uint32_t q = team_steward(); (q) < (team)->work->queues; (q) += team_stewards())
@@ -35,19 +39,44 @@ PORTABLE const struct message *message_after(const struct team *team, const stru
     return message->next ? work_messages(team->work) + message->next : NULL;
 }
 
-/* Skips the messages that end before this lane's share. */
-PORTABLE const struct message *first_with_share(const struct team *team,
-                                                const struct message *message)
+/* Where this lane's share begins. Remote messages start at different lanes, so that many small ones
+ * do not wait for one lane's buffers. */
+PORTABLE uint64_t share_start(const struct team *team, const struct message *message, bool remote)
 {
-    while (message && team->place > 0 && team->place * message->share >= message->bytes)
+    uint32_t lanes = team->domain->layout.lanes;
+    return (remote ? (team->place + lanes - message->distance % lanes) % lanes : team->place) *
+           message->share;
+}
+
+/* Skips the messages that end before this lane's share. */
+PORTABLE struct bookmark first_with_share(const struct team *team, const struct message *message,
+                                          bool remote)
+{
+    while (message && share_start(team, message, remote) >= larger(message->bytes, 1))
         message = message_after(team, message);
-    return message;
+    struct bookmark bookmark = {0, message};
+    return bookmark;
+}
+
+/* Moves on by at most `most` bytes. Gives the stretch as if both ends of the message were here. */
+PORTABLE struct transfer bookmark_advance(const struct team *team, struct bookmark *bookmark,
+                                          uint32_t most, bool remote)
+{
+    const struct message *message = bookmark->message;
+    uint64_t start = share_start(team, message, remote), at = start + bookmark->done;
+    uint64_t left = smaller(message->bytes, start + message->share) - at;
+    struct transfer stretch = {message->to + at, message->from + at, 0,
+                               (uint32_t)smaller(left, most)};
+    bookmark->done += stretch.bytes;
+    if (stretch.bytes == left)
+        *bookmark = first_with_share(team, message_after(team, message), remote);
+    return stretch;
 }
 
 /* The ring's bytes that the peer lets this rank use now. */
 PORTABLE uint32_t queue_credit(const struct team *team, const struct queue *queue)
 {
-    const struct message *message = queue->message;
+    const struct message *message = queue->next.message;
     uint32_t ring = layout_ring_bytes(&team->domain->layout);
     if (message->direction == DIRECTION_LOCAL)
         return ring;
@@ -58,39 +87,74 @@ PORTABLE uint32_t queue_credit(const struct team *team, const struct queue *queu
 }
 
 /* Asks for as much of the message as can move, up to half a ring so that both ends stay busy. */
-PORTABLE void queue_advance(const struct team *team, struct queue *queue, uint32_t credit,
-                            struct transfer *transfer)
+PORTABLE bool queue_advance(const struct team *team, struct queue *queue, struct transfer *transfer)
 {
     const struct layout *layout = &team->domain->layout;
-    const struct message *message = queue->message;
+    const struct message *message = queue->next.message;
+    uint32_t credit = queue_credit(team, queue);
+    if (credit == 0)
+        return false;
     uint32_t ring = layout_ring_bytes(layout), in_ring = queue->position % ring;
-    uint64_t start = team->place * message->share, at = start + queue->done;
-    uint64_t left = smaller(message->bytes, start + message->share) - at;
-    uint32_t bytes = smaller(left, smaller(credit, smaller(ring / 2, ring - in_ring)));
+    struct transfer stretch = bookmark_advance(
+        team, &queue->next, smaller(credit, smaller(ring / 2, ring - in_ring)), false);
 
-    transfer->from = message->from + at;
-    transfer->to = message->to + at;
     size_t offset = layout_ring(layout, team->lane, message->distance) + in_ring;
     if (message->direction == DIRECTION_SEND)
-        transfer->to = team->domain->arenas[message_peer(team, message)] + offset;
+        stretch.to = team->domain->arenas[message_peer(team, message)] + offset;
     else if (message->direction == DIRECTION_RECEIVE)
-        transfer->from = team->domain->arenas[team->domain->rank] + offset;
-    transfer->bytes = bytes;
-    transfer->position = queue->position += round_up(larger(bytes, 1), CACHE_LINE_BYTES);
-
-    queue->done = bytes < left ? queue->done + bytes : 0;
-    if (bytes == left)
-        queue->message = first_with_share(team, message_after(team, message));
+        stretch.from = team->domain->arenas[team->domain->rank] + offset;
+    stretch.position = queue->position += round_up(larger(stretch.bytes, 1), CACHE_LINE_BYTES);
+    *transfer = stretch;
+    return true;
 }
 
-PORTABLE void open_queues(const struct team *team, struct board *board)
+PORTABLE bool remote_queue_advance(const struct team *team, struct queue *queue, uint32_t port,
+                                   struct transfer *transfer)
 {
+    const struct uplink *uplink = &team->domain->uplink;
+    const struct message *message = queue->next.message;
+    bool sends = message->direction == DIRECTION_SEND;
+    uint32_t ahead = sends ? message->distance : uplink->ranks - message->distance;
+    while (queue->unasked.message && queue->asked < *port_count(team, port) + PORT_DEPTH)
+        ticket_ask(team, port, queue->asked++, sends, (uplink->rank + ahead) % uplink->ranks,
+                   bookmark_advance(team, &queue->unasked, uplink->slot_bytes, true).bytes);
+
+    char *buffer = ticket_buffer(team, port, queue->position);
+    if (!buffer)
+        return false;
+    struct transfer stretch = bookmark_advance(team, &queue->next, uplink->slot_bytes, true);
+    if (sends)
+        stretch.to = buffer;
+    else
+        stretch.from = buffer;
+    stretch.position = ++queue->position;
+    *transfer = stretch;
+    return true;
+}
+
+PORTABLE void clear_transfer(struct transfer *transfer)
+{
+    transfer->position = transfer->bytes = 0;
+}
+
+PORTABLE void open_queues(const struct team *team, struct board *board, bool across)
+{
+    if (across)
+        open_ports(team, COLLECTIVE_PORTS + team->work->queues);
     FOR_OWN_QUEUES (team, q) {
         const struct message *head = work_messages(team->work) + q;
-        struct queue queue = {head->direction == DIRECTION_LOCAL ? 0 : *kept_position(team, head),
-                              0, first_with_share(team, head)};
-        board->queues[q] = queue;
-        board->transfers[0][q].position = board->transfers[1][q].position = 0;
+        struct queue *queue = &board->queues[q];
+        bool remote = across && head->remote;
+        queue->next = first_with_share(team, head, remote);
+        queue->position = remote                               ? *port_count(team, COLLECTIVE_PORTS + q)
+                          : head->direction == DIRECTION_LOCAL ? 0
+                                                               : *kept_position(team, head);
+        if (remote) {
+            queue->asked = queue->position;
+            queue->unasked = queue->next;
+        }
+        clear_transfer(&board->transfers[0][q]);
+        clear_transfer(&board->transfers[1][q]);
     }
 }
 
@@ -102,7 +166,7 @@ PORTABLE bool any_asked(const struct team *team, const struct transfer *transfer
     return stewards_any(asked);
 }
 
-PORTABLE void post_transfers(const struct team *team, struct transfer *transfers)
+PORTABLE void post_transfers(const struct team *team, struct transfer *transfers, bool across)
 {
     if (!any_asked(team, transfers))
         return;
@@ -110,9 +174,13 @@ PORTABLE void post_transfers(const struct team *team, struct transfer *transfers
     FOR_OWN_QUEUES (team, q) {
         const struct message *head = work_messages(team->work) + q;
         uint64_t position = transfers[q].position;
-        transfers[q].position = 0;
+        clear_transfer(&transfers[q]);
         if (position == 0 || head->direction == DIRECTION_LOCAL)
             continue;
+        if (across && head->remote) {
+            tickets_done(team, COLLECTIVE_PORTS + q, position);
+            continue;
+        }
         steward_post(tally_at(team, message_peer(team, head), team->domain->rank,
                               head->direction == DIRECTION_SEND ? TALLY_FILLED : TALLY_FREED),
                      position);
@@ -122,47 +190,62 @@ PORTABLE void post_transfers(const struct team *team, struct transfer *transfers
 
 /* Returns whether any queue has moved. */
 PORTABLE bool choose_transfers(const struct team *team, struct queue *queues,
-                               struct transfer *transfers)
+                               struct transfer *transfers, bool across)
 {
     bool moved = false;
     FOR_OWN_QUEUES (team, q) {
-        uint32_t credit = queues[q].message ? queue_credit(team, &queues[q]) : 0;
-        if (credit > 0)
-            queue_advance(team, &queues[q], credit, &transfers[q]);
-        moved |= credit > 0;
+        const struct message *message = queues[q].next.message;
+        if (message && across && message->remote)
+            moved |= remote_queue_advance(team, &queues[q], COLLECTIVE_PORTS + q, &transfers[q]);
+        else if (message)
+            moved |= queue_advance(team, &queues[q], &transfers[q]);
     }
     return stewards_any(moved);
 }
 
-PORTABLE void steward_round(struct team *team, struct board *board, uint32_t now)
+PORTABLE bool any_unsent(const struct team *team, const struct queue *queues)
+{
+    bool unsent = false;
+    FOR_OWN_QUEUES (team, q) {
+        const struct message *head = work_messages(team->work) + q;
+        if (head->remote && head->direction == DIRECTION_SEND)
+            unsent |= !tickets_retired(team, COLLECTIVE_PORTS + q, queues[q].position);
+    }
+    return stewards_any(unsent);
+}
+
+PORTABLE void steward_round(struct team *team, struct board *board, uint32_t now, bool across)
 {
     struct transfer *other = board->transfers[!now];
     bool idle = !any_asked(team, board->transfers[now]), unfinished = false;
     FOR_OWN_QUEUES (team, q)
-        unfinished |= board->queues[q].message != NULL;
+        unfinished |= board->queues[q].next.message != NULL;
     unfinished = stewards_any(unfinished);
 
-    post_transfers(team, other);
+    post_transfers(team, other, across);
     uint32_t polls = 0;
-    while (unfinished && !choose_transfers(team, board->queues, other) && idle &&
+    while (unfinished && !choose_transfers(team, board->queues, other, across) && idle &&
+           stewards_keep_waiting(team, &polls))
+        continue;
+    while (across && idle && !unfinished && any_unsent(team, board->queues) &&
            stewards_keep_waiting(team, &polls))
         continue;
     if (team_steward() == 0)
         board->finished[now] = idle && !unfinished;
 }
 
-PORTABLE void exchange_messages(struct team *team)
+PORTABLE void exchange(struct team *team, bool across)
 {
     struct board *board = team_board();
     if (*lane_counter(team, BULK_COUNTER) == STEP_ABORTED)
         return;
     if (team_is_steward())
-        open_queues(team, board);
+        open_queues(team, board, across);
     for (uint32_t now = 0, first = true;; now = !now, first = false) {
         if (!first)
             team_transfer(team, board->transfers[now], team->work->queues);
         if (team_is_steward())
-            steward_round(team, board, now);
+            steward_round(team, board, now, across);
         /* Hands the copies to the stewards' next release, and their choice to the others. */
         if (!team_sync(team)) {
             lane_abandon(team);
@@ -171,6 +254,16 @@ PORTABLE void exchange_messages(struct team *team)
         if (board->finished[now])
             return;
     }
+}
+
+PORTABLE void exchange_messages(struct team *team)
+{
+    exchange(team, false);
+}
+
+PORTABLE void exchange_across(struct team *team)
+{
+    exchange(team, true);
 }
 
 #endif

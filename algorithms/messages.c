@@ -18,7 +18,7 @@ static int compare_rounds(const struct message_entry *a, const struct message_en
     if (a->phase != b->phase)
         return compare_numbers(a->phase, b->phase);
     return a->turn != b->turn ? compare_numbers(a->turn, b->turn)
-                              : compare_numbers(a->message.distance, b->message.distance);
+                              : compare_numbers(a->distance, b->distance);
 }
 
 static int compare_entries(const void *first, const void *second)
@@ -50,31 +50,68 @@ static bool needs_earlier(const struct call *earlier, const struct call *first,
     return has_sent && is_needed;
 }
 
-static void collect(struct messages *messages, uint32_t ranks, uint32_t rank,
+static struct message_entry entry_for(const struct cluster *cluster, uint32_t rank,
+                                      const struct call *call)
+{
+    bool sends = call->collective == MESSAGE_SEND;
+    uint32_t sender = sends ? rank : call->root, receiver = sends ? call->root : rank;
+    struct seat from = cluster->seats[sender], to = cluster->seats[receiver];
+    uint32_t size = cluster_domain_size(cluster, from.domain);
+    uint32_t distance = (cluster->ranks + receiver - sender) % cluster->ranks;
+    bool remote = from.domain != to.domain;
+    return (struct message_entry){
+        {.from = call->send,
+         .to = call->recv,
+         .bytes = call->bytes,
+         .distance = remote ? distance : (size + to.place - from.place) % size,
+         .direction = sends ? DIRECTION_SEND : DIRECTION_RECEIVE,
+         .remote = remote},
+        .distance = distance};
+}
+
+/* For now, an entry's turn is its place among all. */
+static void collect(struct messages *messages, const struct cluster *cluster, uint32_t rank,
                     const struct call *calls, size_t count)
 {
-    uint64_t turns[DIRECTIONS][MAX_DOMAIN_RANKS] = {0};
+    int64_t unmatched_own = 0;
     uint32_t phase = 0;
     for (const struct call *call = calls, *phase_start = calls; call < calls + count; call++) {
-        if (call > calls && call->inner_groups != call[-1].inner_groups &&
-            turns[DIRECTION_SEND][0] == turns[DIRECTION_RECEIVE][0] &&
+        if (call > calls && call->inner_groups != call[-1].inner_groups && unmatched_own == 0 &&
             needs_earlier(phase_start, call, calls + count)) {
             phase_start = call;
             phase++;
         }
         if (call->collective < COLLECTIVE_COUNT)
             continue;
-        bool sends = call->collective == MESSAGE_SEND;
-        struct message message = {
-            .from = call->send,
-            .to = call->recv,
-            .bytes = call->bytes,
-            .distance = (ranks + (sends ? call->root - rank : rank - call->root)) % ranks,
-            .direction = sends ? DIRECTION_SEND : DIRECTION_RECEIVE,
-        };
-        messages->entries[messages->count++] =
-            (struct message_entry){message, phase, turns[message.direction][message.distance]++};
+        if (call->root == rank)
+            unmatched_own += call->collective == MESSAGE_SEND ? 1 : -1;
+        struct message_entry *entry = &messages->entries[messages->count];
+        *entry = entry_for(cluster, rank, call);
+        entry->phase = phase;
+        entry->turn = messages->count++;
     }
+}
+
+static uint32_t queue_of(const struct message_entry *entry)
+{
+    return entry->distance * DIRECTIONS + entry->message.direction;
+}
+
+static int compare_in_queues(const void *first, const void *second)
+{
+    const struct message_entry *a = first, *b = second;
+    int order = compare_numbers(queue_of(a), queue_of(b));
+    return order ? order : compare_numbers(a->turn, b->turn);
+}
+
+static void sort_into_rounds(struct message_entry *entries, size_t count)
+{
+    qsort(entries, count, sizeof *entries, compare_in_queues);
+    for (size_t i = 0; i < count; i++) {
+        bool follows = i > 0 && queue_of(&entries[i]) == queue_of(&entries[i - 1]);
+        entries[i].turn = follows ? entries[i - 1].turn + 1 : 0;
+    }
+    qsort(entries, count, sizeof *entries, compare_entries);
 }
 
 /* Sorting has put each send to self right before its receive. */
@@ -82,7 +119,7 @@ static enum status join_own(struct messages *messages, uint32_t rank)
 {
     struct message_entry *kept = messages->entries, *end = kept + messages->count;
     for (struct message_entry *entry = messages->entries; entry < end; entry++) {
-        if (entry->message.distance > 0) {
+        if (entry->distance > 0) {
             *kept++ = *entry;
             continue;
         }
@@ -107,7 +144,7 @@ static enum status join_own(struct messages *messages, uint32_t rank)
     return STATUS_OK;
 }
 
-enum status messages_open(struct messages *messages, uint32_t ranks, uint32_t rank,
+enum status messages_open(struct messages *messages, const struct cluster *cluster, uint32_t rank,
                           const struct call *calls, size_t count)
 {
     size_t wanted = 0;
@@ -120,8 +157,8 @@ enum status messages_open(struct messages *messages, uint32_t ranks, uint32_t ra
     if (!messages->entries)
         return fail_out_of_memory();
 
-    collect(messages, ranks, rank, calls, count);
-    qsort(messages->entries, messages->count, sizeof *messages->entries, compare_entries);
+    collect(messages, cluster, rank, calls, count);
+    sort_into_rounds(messages->entries, messages->count);
     enum status status = join_own(messages, rank);
     if (status != STATUS_OK)
         messages_close(messages);
@@ -133,32 +170,52 @@ void messages_close(struct messages *messages)
     free(messages->entries);
 }
 
+/* The queues of one exchange, in the order of their first messages. */
+struct queues {
+    uint32_t names[MAX_QUEUES];
+    uint32_t count;
+};
+
+/* MAX_QUEUES if it is new and there is no room. */
+static uint32_t find_or_add(struct queues *queues, const struct message_entry *entry)
+{
+    uint32_t index = 0;
+    while (index < queues->count && queues->names[index] != queue_of(entry))
+        index++;
+    if (index == queues->count && index < MAX_QUEUES)
+        queues->names[queues->count++] = queue_of(entry);
+    return index;
+}
+
+/* How many of the `left` entries go into one exchange that has room for `most`. */
+static size_t count_fitting(const struct message_entry *entries, size_t left, size_t most)
+{
+    struct queues queues = {.count = 0};
+    size_t count = 0;
+    while (count < smaller(left, most) && entries[count].phase == entries[0].phase &&
+           find_or_add(&queues, &entries[count]) < MAX_QUEUES)
+        count++;
+    return count - (count > 0 && count < left &&
+                    compare_rounds(&entries[count - 1], &entries[count]) == 0);
+}
+
 /* Puts the heads of the queues first, and returns their number. */
 static uint32_t link_queues(const struct message_entry *entries, size_t count,
                             struct message *linked)
 {
-    struct message *tails[DIRECTIONS][MAX_DOMAIN_RANKS] = {0};
-    const struct message_entry *heads[DIRECTIONS][MAX_DOMAIN_RANKS] = {0};
-    uint32_t used = 0;
+    struct queues queues = {.count = 0};
+    for (const struct message_entry *entry = entries; entry < entries + count; entry++)
+        find_or_add(&queues, entry);
+    struct message *tails[MAX_QUEUES] = {0};
+    uint32_t used = queues.count;
     for (const struct message_entry *entry = entries; entry < entries + count; entry++) {
-        const struct message *message = &entry->message;
-        if (heads[message->direction][message->distance])
-            continue;
-        heads[message->direction][message->distance] = entry;
-        tails[message->direction][message->distance] = &linked[used];
-        linked[used++] = *message;
+        uint32_t queue = find_or_add(&queues, entry), index = tails[queue] ? used++ : queue;
+        if (tails[queue])
+            tails[queue]->next = index;
+        tails[queue] = &linked[index];
+        linked[index] = entry->message;
     }
-    uint32_t queues = used;
-    for (const struct message_entry *entry = entries; entry < entries + count; entry++) {
-        const struct message *message = &entry->message;
-        struct message **tail = &tails[message->direction][message->distance];
-        if (entry == heads[message->direction][message->distance])
-            continue;
-        (*tail)->next = used;
-        *tail = &linked[used];
-        linked[used++] = *message;
-    }
-    return queues;
+    return queues.count;
 }
 
 bool messages_take(struct messages *messages, const struct model *model, struct work *work,
@@ -168,28 +225,27 @@ bool messages_take(struct messages *messages, const struct model *model, struct 
     if (left == 0 || room < sizeof *work)
         return false;
     struct message_entry *entries = messages->entries + messages->taken;
-    size_t count = smaller(left, (room - sizeof *work) / sizeof(struct message));
-    while (count > 0 && entries[count - 1].phase != entries[0].phase)
-        count--;
-    if (count > 0 && count < left && compare_rounds(&entries[count - 1], &entries[count]) == 0)
-        count--;
+    size_t count = count_fitting(entries, left, (room - sizeof *work) / sizeof(struct message));
     if (count == 0)
         return false;
 
-    *work = (struct work){.lanes = 1,
-                          .algorithm = EXCHANGE_MESSAGES,
-                          .record_bytes = sizeof *work + count * sizeof(struct message)};
+    *work = (struct work){.lanes = 1, .record_bytes = sizeof *work + count * sizeof(struct message)};
     uint64_t bytes[DIRECTIONS] = {0};
+    bool remote = false;
     for (struct message_entry *entry = entries; entry < entries + count; entry++) {
         struct message *message = &entry->message;
+        uint32_t lanes = model->layout.lanes;
+        uint32_t first_lane = message->remote ? message->distance % lanes : 0;
         message->share = plan_share(model, message->bytes);
-        work->lanes = larger(work->lanes, divide_up(message->bytes, message->share));
+        work->lanes = larger(work->lanes, smaller(lanes, first_lane + divide_up(larger(message->bytes, 1), message->share)));
         bytes[message->direction] += message->bytes;
+        remote |= message->remote;
     }
+    work->algorithm = remote ? EXCHANGE_ACROSS : EXCHANGE_MESSAGES;
     work->bytes = larger(bytes[DIRECTION_SEND], bytes[DIRECTION_RECEIVE]);
     work->queues = link_queues(entries, count, (struct message *)(work + 1));
     *microseconds = plan_exchange_microseconds(model, work->bytes,
-                                               entries[count - 1].turn - entries[0].turn + 1);
+                                               entries[count - 1].turn - entries[0].turn + 1, remote);
     messages->taken += count;
     return true;
 }

@@ -9,13 +9,14 @@ struct messages {
     struct message_entry {
         struct message message;
         uint32_t phase; /* each has launches of its own */
+        uint32_t distance; /* around all ranks */
         uint64_t turn;  /* its place in its queue */
     } *entries;
     size_t count, taken;
 };
 
 /* Picks the messages out of the calls, and joins each send to self with its receive. */
-enum status messages_open(struct messages *messages, uint32_t ranks, uint32_t rank,
+enum status messages_open(struct messages *messages, const struct cluster *cluster, uint32_t rank,
                           const struct call *calls, size_t count);
 void messages_close(struct messages *messages);
 

@@ -1,18 +1,20 @@
 #include "algorithms/plan.h"
 
+#include "algorithms/routes.h"
+
 #include <math.h>
 #include <strings.h>
 
 /* The link rates of Hopper and Blackwell are those that published all-reduce bandwidths imply. All
  * else is an estimate. docs/architecture.md has the sources. */
 const struct speeds speeds_ampere = {
-    .hop = 1.8, .fence = 2.0, .link = 235e3, .multicast_link = 235e3, .team = 30e3, .line_cost = 1};
+    .hop = 1.8, .fence = 2.0, .link = 235e3, .multicast_link = 235e3, .team = 30e3, .line_cost = 1, .network_hop = 8};
 const struct speeds speeds_hopper = {
-    .hop = 1.5, .fence = 1.7, .link = 370e3, .multicast_link = 308e3, .team = 45e3, .line_cost = 1};
+    .hop = 1.5, .fence = 1.7, .link = 370e3, .multicast_link = 308e3, .team = 45e3, .line_cost = 1, .network_hop = 8};
 const struct speeds speeds_blackwell = {
-    .hop = 1.5, .fence = 1.7, .link = 695e3, .multicast_link = 543e3, .team = 55e3, .line_cost = 1};
+    .hop = 1.5, .fence = 1.7, .link = 695e3, .multicast_link = 543e3, .team = 55e3, .line_cost = 1, .network_hop = 8};
 const struct speeds speeds_host = {
-    .hop = 0.1, .fence = 0.1, .link = 20e3, .multicast_link = 20e3, .team = 20e3, .line_cost = 4};
+    .hop = 0.1, .fence = 0.1, .link = 20e3, .multicast_link = 20e3, .team = 20e3, .line_cost = 4, .network_hop = 8};
 
 enum {
     /* Another lane is worth its start-up for this many bytes of stores, a few hundred nanoseconds
@@ -39,6 +41,8 @@ static const struct shape {
     [COPY_RELAY] = {"relay", .sliced = true, .hops = 2, .fences = 2},
     [COPY_LOCAL] = {.name = "copy"},
     [EXCHANGE_MESSAGES] = {"exchange", .hops = 1, .fences = 1},
+    [COLLECTIVE_ACROSS] = {.name = "rails"},
+    [EXCHANGE_ACROSS] = {.name = "exchange"},
 };
 
 algorithms algorithms_of(enum collective collective)
@@ -73,7 +77,7 @@ algorithms algorithms_named(enum collective collective, const char *name)
     algorithms found = 0;
     for (enum algorithm algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++)
         found |= (strcasecmp(shapes[algorithm].name, name) == 0) << algorithm;
-    return found & algorithms_of(collective);
+    return found & (algorithms_of(collective) | 1 << COLLECTIVE_ACROSS);
 }
 
 const char *algorithm_name(enum algorithm algorithm)
@@ -127,11 +131,11 @@ static uint64_t cut_into_chunks(const struct layout *layout, uint32_t lanes, str
     return steps;
 }
 
-static uint32_t lanes_for(const struct model *model, struct wishes wishes, uint64_t stored_bytes)
+uint32_t plan_lanes(const struct model *model, struct wishes wishes, uint64_t worthwhile)
 {
     uint64_t least = larger(model->min_lanes, wishes.min_lanes);
     uint64_t most = smaller(model->layout.lanes, wishes.max_lanes ? wishes.max_lanes : MAX_LANES);
-    return larger(smaller(larger(stored_bytes / BYTES_PER_LANE, least), most), 1);
+    return larger(smaller(larger(worthwhile, least), most), 1);
 }
 
 static double latency_of(const struct speeds *speeds, enum algorithm algorithm)
@@ -139,22 +143,27 @@ static double latency_of(const struct speeds *speeds, enum algorithm algorithm)
     return shapes[algorithm].hops * speeds->hop + shapes[algorithm].fences * speeds->fence;
 }
 
+struct work plan_work(const struct call *call, enum algorithm algorithm)
+{
+    return (struct work){.send = call->send,
+                         .recv = call->recv,
+                         .bytes = call->bytes,
+                         .root = call->root,
+                         .algorithm = algorithm,
+                         .record_bytes = sizeof(struct work),
+                         .reduction = call->reduction};
+}
+
 static struct plan plan_with(const struct model *model, const struct call *call,
                              enum algorithm algorithm)
 {
     const struct shape *shape = &shapes[algorithm];
     const struct speeds *speeds = model->speeds;
-    struct plan plan = {.work = {.send = call->send,
-                                 .recv = call->recv,
-                                 .bytes = call->bytes,
-                                 .root = call->root,
-                                 .algorithm = algorithm,
-                                 .record_bytes = sizeof plan.work,
-                                 .reduction = call->reduction}};
+    struct plan plan = {.work = plan_work(call, algorithm)};
     struct traffic traffic = traffic_of(algorithm, model->layout.ranks, call->root != NO_ROOT);
     double stored = traffic.stored * (double)call->bytes;
     uint64_t steps = cut_into_chunks(&model->layout,
-                                     lanes_for(model, call->wishes, (uint64_t)stored), &plan.work);
+                                     plan_lanes(model, call->wishes, (uint64_t)stored / BYTES_PER_LANE), &plan.work);
 
     double link_rate = algorithm == REDUCE_MULTICAST ? speeds->multicast_link : speeds->link;
     double on_link = traffic.link * (double)call->bytes / link_rate;
@@ -168,6 +177,8 @@ static struct plan plan_with(const struct model *model, const struct call *call,
 
 algorithms algorithms_possible(const struct model *model, const struct call *call)
 {
+    if (model->cluster.domains > 1)
+        return 1 << COLLECTIVE_ACROSS;
     struct reduction reduction = call->reduction;
     bool switch_can = model->multicast && reduction_fit_switch(&reduction);
     return algorithms_of(call->collective) & ~(switch_can ? 0 : 1 << REDUCE_MULTICAST);
@@ -175,6 +186,8 @@ algorithms algorithms_possible(const struct model *model, const struct call *cal
 
 struct plan plan_call(const struct model *model, const struct call *call)
 {
+    if (model->cluster.domains > 1)
+        return plan_across(model, call);
     if (model->layout.ranks == 1)
         return plan_with(model, call, COPY_LOCAL);
 
@@ -199,12 +212,14 @@ struct plan plan_call(const struct model *model, const struct call *call)
 
 uint64_t plan_share(const struct model *model, uint64_t message_bytes)
 {
-    uint32_t lanes = lanes_for(model, (struct wishes){0}, message_bytes);
+    uint32_t lanes = plan_lanes(model, (struct wishes){0}, message_bytes / BYTES_PER_LANE);
     return round_up(divide_up(larger(message_bytes, 1), lanes), CACHE_LINE_BYTES);
 }
 
-double plan_exchange_microseconds(const struct model *model, uint64_t bytes, uint64_t rounds)
+double plan_exchange_microseconds(const struct model *model, uint64_t bytes, uint64_t rounds, bool remote)
 {
+    if (remote)
+        return model->speeds->network_hop * (double)rounds + (double)bytes / model->nic_rate;
     return latency_of(model->speeds, EXCHANGE_MESSAGES) * (double)rounds +
            (double)bytes / model->speeds->link;
 }

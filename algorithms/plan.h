@@ -3,23 +3,8 @@
 #ifndef TUTTI_ALGORITHMS_PLAN_H
 #define TUTTI_ALGORITHMS_PLAN_H
 
+#include "algorithms/cluster.h"
 #include "algorithms/work.h"
-
-enum collective {
-    COLLECTIVE_ALLREDUCE,
-    COLLECTIVE_REDUCESCATTER,
-    COLLECTIVE_REDUCE,
-    COLLECTIVE_ALLTOALL,
-    COLLECTIVE_ALLGATHER,
-    COLLECTIVE_GATHER,
-    COLLECTIVE_SCATTER,
-    COLLECTIVE_BROADCAST,
-    COLLECTIVE_COUNT,
-
-    /* What else a call can be. */
-    MESSAGE_SEND = COLLECTIVE_COUNT,
-    MESSAGE_RECEIVE,
-};
 
 /* Times are in microseconds, rates in bytes per microsecond. */
 struct speeds {
@@ -29,6 +14,7 @@ struct speeds {
     double multicast_link; /* the same, for traffic that the switch sums or spreads */
     double team;           /* what one team copies */
     double line_cost;      /* a team's effort per byte of lines, relative to a bulk copy */
+    double network_hop; /* from one team to another, through both proxies */
 };
 
 extern const struct speeds speeds_ampere, speeds_hopper, speeds_blackwell, speeds_host;
@@ -38,10 +24,18 @@ typedef uint32_t algorithms;
 
 struct model {
     const struct speeds *speeds;
-    struct layout layout;
+    struct cluster cluster;
+    struct layout layout; /* of this rank's domain; all have the same lanes */
     uint32_t min_lanes;
     bool multicast;
     algorithms allowed[COLLECTIVE_COUNT]; /* never empty */
+
+    /* Between domains. */
+    uint32_t slot_bytes;    /* the longest message */
+    uint32_t part_capacity; /* that fits a slot, and every domain's inboxes */
+    uint32_t forced_schedule; /* as a bit, or 0 */
+    bool reproducible;
+    double nic_rate; /* of the slowest rank */
 };
 
 /* What one call asks for, within what the model allows. Zero asks for nothing. */
@@ -66,16 +60,24 @@ struct call {
 struct plan {
     struct work work;    /* with nothing after it yet */
     double microseconds; /* modelled, without the launch */
+    struct rail_route route; /* between domains */
 };
 
 struct plan plan_call(const struct model *model, const struct call *call);
 
+/* The work for a call, before it has been cut. */
+struct work plan_work(const struct call *call, enum algorithm algorithm);
+
+/* As many lanes as are worthwhile, within what the model and the call allow. */
+uint32_t plan_lanes(const struct model *model, struct wishes wishes, uint64_t worthwhile);
+
 /* Both ends of a message must cut it alike, whatever else is in their groups. */
 uint64_t plan_share(const struct model *model, uint64_t message_bytes);
 
-/* For messages that take so many rounds, and put so many bytes on the busier direction of a link.
- */
-double plan_exchange_microseconds(const struct model *model, uint64_t bytes, uint64_t rounds);
+/* For messages that take so many rounds, and put so many bytes on the busier direction of a link,
+ * or if they are `remote` of a NIC. */
+double plan_exchange_microseconds(const struct model *model, uint64_t bytes, uint64_t rounds,
+                                  bool remote);
 
 /* Whether any call would use multicast if there were some. Switches have few groups to give. */
 bool model_wants_multicast(const struct model *model);

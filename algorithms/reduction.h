@@ -43,6 +43,9 @@ enum format {
 
 enum combine { COMBINE_SUM, COMBINE_PRODUCT, COMBINE_MIN, COMBINE_COUNT };
 
+/* The most that one reduction combines: a whole domain, and a few partial results. */
+enum { MAX_TERMS = 76 };
+
 enum scaling { SCALING_NONE, SCALING_BY_VALUE, SCALING_BY_POINTER };
 
 /* What a rank multiplies its own input by. The product is rounded to the element type. */
@@ -57,6 +60,7 @@ struct reduction {
     uint32_t element_bytes;
     bool is_signed;
     uint32_t divisor; /* of an integer sum, which wraps first and is then truncated toward zero */
+    uint32_t partials; /* the first so many terms are sums themselves, and have their weight */
     double weight;    /* of each term of a floating-point sum */
     uint64_t flip;    /* XORed into each 8 bytes before and after COMBINE_MIN */
     struct scale scale;

@@ -1,6 +1,7 @@
 #include "algorithms/schedule.h"
 
 #include "algorithms/blocks.h"
+#include "algorithms/routes.h"
 #include "src/base/log.h"
 
 #include <inttypes.h>
@@ -16,7 +17,7 @@ enum status schedule_open(struct schedule *schedule, const struct model *model, 
                           const struct call *calls, size_t count)
 {
     *schedule = (struct schedule){model, rank, calls, .end = calls + count};
-    return messages_open(&schedule->messages, model->layout.ranks, rank, calls, count);
+    return messages_open(&schedule->messages, &model->cluster, rank, calls, count);
 }
 
 void schedule_close(struct schedule *schedule)
@@ -61,6 +62,9 @@ static void bundle_from(const struct schedule *schedule, const struct call *firs
     bundle->count = 1;
     bundle->plan = plan_call(model, first);
 
+    if (model->cluster.domains > 1)
+        return;
+
     struct call fused = *first;
     double apart = bundle->plan.microseconds;
     for (const struct call *call = first_collective(schedule, first + 1);
@@ -99,7 +103,7 @@ static void accept_work(struct schedule *schedule, struct filling *filling, doub
     const struct work *work = next_work(filling);
     if (log_wants(LOG_TRACE))
         log_line(LOG_TRACE, "Rank %u runs %s on %" PRIu64 " bytes in %u lanes.", schedule->rank,
-                 algorithm_name(work->algorithm), work->bytes, work->lanes);
+                 work->algorithm == COLLECTIVE_ACROSS ? schedule_name(work_route(work)->schedule) : algorithm_name(work->algorithm), work->bytes, work->lanes);
     filling->used += work->record_bytes;
     filling->batch->head.works++;
     schedule->microseconds += microseconds;
@@ -115,12 +119,16 @@ static bool add_bundle(struct schedule *schedule, struct filling *filling,
     if (work.algorithm == COPY_LOCAL && work.send == work.recv &&
         work.reduction.scale.scaling == SCALING_NONE)
         return true;
-    work.record_bytes += blocks_needed(work.algorithm, layout->ranks) * sizeof(struct block);
+    bool across = work.algorithm == COLLECTIVE_ACROSS;
+    work.record_bytes += across ? sizeof(struct rail_route) : blocks_needed(work.algorithm, layout->ranks) * sizeof(struct block);
     if (filling->used + work.record_bytes > BATCH_BYTES)
         return false;
     work.first_lane = filling->next_lane;
     filling->next_lane = (work.first_lane + work.lanes) % layout->lanes;
     *next_work(filling) = work;
+    if (across)
+        *(struct rail_route *)(next_work(filling) + 1) = bundle->plan.route;
+    else
     blocks_fill(next_work(filling), layout->ranks, schedule->rank, bundle->calls, bundle->count);
     accept_work(schedule, filling, bundle->plan.microseconds);
     return true;
@@ -158,7 +166,7 @@ static void add_own_messages(struct schedule *schedule, struct filling *filling)
 static void add_messages(struct schedule *schedule, struct filling *filling)
 {
     double microseconds;
-    if (schedule->model->layout.ranks == 1)
+    if (schedule->model->cluster.ranks == 1)
         add_own_messages(schedule, filling);
     else if (messages_take(&schedule->messages, schedule->model, next_work(filling),
                            BATCH_BYTES - filling->used, &microseconds))

@@ -152,16 +152,21 @@ struct transfer {
     char *to;
     const char *from;
     uint64_t position; /* of the queue afterwards, or 0 if nothing is asked */
-    uint32_t bytes;
+    uint32_t bytes;    /* 0 copies nothing */
 };
 
-struct queue {
-    uint64_t position;             /* all that has passed through its ring */
+/* A place in a queue's messages. */
+struct bookmark {
     uint64_t done;                 /* of this lane's share of the message */
     const struct message *message; /* NULL at the end */
 };
 
-enum { MAX_QUEUES = 2 * MAX_DOMAIN_RANKS - 1 };
+struct queue {
+    uint64_t position; /* all the bytes that have passed through its ring, or its port's tickets */
+    struct bookmark next;
+    uint64_t asked; /* the same for the asks of a remote queue, which run ahead */
+    struct bookmark unasked;
+};
 
 /* Memory that all members see. Even and odd rounds each have their own half of the arrays. */
 struct board {
@@ -170,7 +175,27 @@ struct board {
     struct queue queues[MAX_QUEUES];
 };
 
+/* The sources reduced in order, and stored at every target that is not NULL. All are whole, aligned
+ * vectors, and a target may be a source too. */
+struct fold {
+    const char *sources[MAX_TERMS];
+    char *targets[MAX_TERMS];
+    uint32_t source_count, target_count;
+    uint32_t bytes;
+    struct reduction reduction;
+};
+
+/* The same for a collective between domains, which has two of these. */
+struct round {
+    bool ready, finished;
+    uint32_t input_count, output_count;
+    char *buffers[COLLECTIVE_PORTS][PORT_DEPTH];
+    struct transfer inputs[MAX_DOMAIN_RANKS], outputs[MAX_DOMAIN_RANKS];
+    struct fold fold;
+};
+
 PORTABLE struct board *team_board(void);
+PORTABLE struct round *team_rounds(void);
 
 /* Steward i of the team_stewards() has queue i and every so many after it. */
 PORTABLE bool team_is_steward(void);
@@ -179,8 +204,18 @@ PORTABLE uint32_t team_stewards(void);
 
 /* Shared among those who are not stewards. */
 PORTABLE void team_transfer(struct team *team, const struct transfer *transfers, uint32_t count);
+PORTABLE void team_fold(struct team *team, const struct fold *fold);
 
-/* The rest is for stewards. All of them call these two together. */
+/* Inputs are scaled. With a `widening` above 1 they also become f32, and outputs are rounded from
+ * f32. The bytes are those of the program's buffer. */
+PORTABLE void team_transfer_inputs(struct team *team, const struct transfer *transfers,
+                                   uint32_t count, uint32_t widening);
+PORTABLE void team_transfer_outputs(struct team *team, const struct transfer *transfers,
+                                    uint32_t count, uint32_t widening);
+
+/* The rest is for stewards. All of them call these three together, and the first shows each what
+ * the others have written. */
+PORTABLE void stewards_sync(void);
 PORTABLE bool stewards_any(bool mine);
 PORTABLE bool stewards_keep_waiting(struct team *team, uint32_t *polls);
 

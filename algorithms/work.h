@@ -5,6 +5,23 @@
 #include "algorithms/reduction.h"
 #include "src/base/layout.h"
 
+/* Those that reduce come first. */
+enum collective {
+    COLLECTIVE_ALLREDUCE,
+    COLLECTIVE_REDUCESCATTER,
+    COLLECTIVE_REDUCE,
+    COLLECTIVE_ALLTOALL,
+    COLLECTIVE_ALLGATHER,
+    COLLECTIVE_GATHER,
+    COLLECTIVE_SCATTER,
+    COLLECTIVE_BROADCAST,
+    COLLECTIVE_COUNT,
+
+    /* What else a call can be. */
+    MESSAGE_SEND = COLLECTIVE_COUNT,
+    MESSAGE_RECEIVE,
+};
+
 /* Each is a function in algorithms/, and gets a kernel in each executor. */
 #define FOR_EACH_ALGORITHM(X)                   \
     X(REDUCE_ONESHOT_FLAG, reduce_oneshot_flag) \
@@ -16,7 +33,9 @@
     X(COPY_DIRECT, copy_direct)                 \
     X(COPY_RELAY, copy_relay)                   \
     X(COPY_LOCAL, copy_local)                   \
-    X(EXCHANGE_MESSAGES, exchange_messages)
+    X(EXCHANGE_MESSAGES, exchange_messages) \
+    X(COLLECTIVE_ACROSS, collective_across) \
+    X(EXCHANGE_ACROSS, exchange_across)
 
 enum algorithm {
 #define ENUMERATE(constant, function) constant,
@@ -25,10 +44,10 @@ enum algorithm {
         ALGORITHM_COUNT
 };
 
-enum { NO_ROOT = MAX_DOMAIN_RANKS };
+#define NO_ROOT UINT32_MAX
 
 /* The buffers are cut into chunks, which are dealt to the lanes in turn. A lane moves one chunk per
- * step, as one part per rank. Blocks or messages may follow the struct. */
+ * step, as one part per rank. Blocks, messages or a route may follow the struct. */
 struct work {
     const char *send;
     char *recv;
@@ -60,9 +79,44 @@ struct message {
     uint64_t bytes;
     uint64_t share;    /* lane i moves the i-th stretch of this length */
     uint16_t next;     /* the index of its successor in the queue, or 0 */
-    uint16_t distance; /* from the sender up to the receiver, around the ranks */
-    enum direction direction;
+    uint16_t distance; /* from the sender up to the receiver, around the domain's ranks */
+    uint8_t direction;
+    bool remote; /* its peer is in another domain, and the distance is around all ranks */
 };
+
+/* algorithms/rails.h has them. All but the last are in the order of the setting's words. */
+enum rail_schedule { RAIL_DIRECT, RAIL_BUTTERFLY, RAIL_TREE, RAIL_RING, RAIL_ORDERED, RAIL_COUNT };
+
+/* How a collective between domains runs. Every chunk has `items` items in each of its passes. */
+struct rail_route {
+    uint64_t all_items;
+    enum collective collective;
+    enum rail_schedule schedule;
+    uint32_t domains, rails;
+    uint32_t groups; /* of so many ranks as there are rails, in the largest domain */
+    uint32_t passes, items, steps, window;
+    uint32_t core; /* the domains that a butterfly joins */
+    uint32_t root_domain, root_place;
+    uint32_t widening; /* how many times its own size an element has on the way */
+    uint32_t lag;
+};
+
+/* algorithms/moves.h explains the shapes. */
+PORTABLE bool is_sliced(enum collective collective)
+{
+    return collective == COLLECTIVE_ALLREDUCE || collective == COLLECTIVE_REDUCE ||
+           collective == COLLECTIVE_BROADCAST;
+}
+
+PORTABLE bool is_packed(enum collective collective)
+{
+    return collective == COLLECTIVE_ALLTOALL || collective == COLLECTIVE_GATHER;
+}
+
+PORTABLE const struct rail_route *work_route(const struct work *work)
+{
+    return (const struct rail_route *)(work + 1);
+}
 
 PORTABLE const struct block *work_blocks(const struct work *work)
 {

@@ -24,7 +24,7 @@ endif
 
 device_sources = kernels/cuda/kernels.cu kernels/cuda/arithmetic.cuh kernels/cuda/bulk.cuh \
 	kernels/cuda/copy.cuh kernels/cuda/flags.cuh kernels/cuda/formats.cuh kernels/cuda/order.cuh \
-	kernels/cuda/ptx.cuh kernels/cuda/queues.cuh
+	kernels/cuda/ptx.cuh kernels/cuda/queues.cuh kernels/cuda/wide.cuh
 EXTRA_DIST += $(device_sources) kernels/cuda/image.S
 
 if HAVE_CUDA
@@ -32,7 +32,7 @@ libcore_la_SOURCES += kernels/cuda/geometry.h kernels/cuda/module.c kernels/cuda
 libcore_la_LIBADD += kernels/cuda/image.lo
 
 device_headers = kernels/cuda/geometry.h kernels/minifloat.h $(algorithm_headers) \
-	src/base/layout.h src/base/portable.h
+	src/base/layout.h src/base/portable.h src/base/ports.h
 
 ptx_images = kernels/cuda/compute_80.ptx kernels/cuda/compute_90.ptx
 cubin_images = kernels/cuda/sm_80.cubin kernels/cuda/sm_90.cubin kernels/cuda/sm_100.cubin \

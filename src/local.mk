@@ -11,7 +11,8 @@ EXTRA_libnccl_la_DEPENDENCIES = src/api/exports.map
 EXTRA_DIST += src/api/exports.map
 
 # What both executors compile.
-algorithm_headers = algorithms/batch.h algorithms/copy.h algorithms/exchange.h \
+algorithm_headers = algorithms/across.h algorithms/moves.h algorithms/rails.h algorithms/rounds.h \
+	algorithms/tickets.h algorithms/batch.h algorithms/copy.h algorithms/exchange.h \
 	algorithms/flag_steps.h algorithms/lane.h algorithms/pipeline.h algorithms/reduce.h \
 	algorithms/reduction.h algorithms/team.h algorithms/work.h
 
@@ -32,6 +33,10 @@ libcore_la_SOURCES = \
 	algorithms/blocks.c algorithms/blocks.h algorithms/messages.c algorithms/messages.h \
 	algorithms/plan.c algorithms/plan.h algorithms/reduction.c algorithms/schedule.c \
 	algorithms/schedule.h \
+	algorithms/cluster.c algorithms/cluster.h algorithms/routes.c algorithms/routes.h \
+	transports/proxy/clerk.c transports/proxy/clerk.h transports/proxy/errands.c \
+	transports/proxy/errands.h transports/proxy/notes.h transports/proxy/pool.h \
+	transports/proxy/proxy.c transports/proxy/proxy.h \
 	transports/mapping.c transports/mapping.h transports/shared_host.c \
 	src/bootstrap/address.c src/bootstrap/address.h src/bootstrap/bootstrap.c \
 	src/bootstrap/bootstrap.h src/bootstrap/courier.c src/bootstrap/courier.h \
@@ -60,7 +65,7 @@ else
 libcore_la_SOURCES += src/comm/without_cuda.c
 endif
 
-libcore_la_SOURCES += src/base/nic.h src/topo/rails.h transports/network/network.h \
+libcore_la_SOURCES += src/base/nic.h src/base/ports.h src/topo/rails.h transports/network/network.h \
 	transports/network/transport.h
 
 include src/topo/local.mk

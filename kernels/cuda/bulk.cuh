@@ -78,42 +78,51 @@ enum {
 };
 
 /* One thread's first vector in each entry of an inbox. */
-struct Terms {
+struct InboxTerms {
     const char *first;
     const char *own;
     uint32_t pitch;
     uint32_t own_rank;
-    uint32_t ranks;
+    uint32_t count;
     uint32_t second; /* the distance to its second vector, or 0 to take the first again */
+
+    __device__ __forceinline__ const char *address(uint32_t rank) const
+    {
+        return rank == own_rank ? own : first + rank * pitch;
+    }
+
+    PORTABLE struct reduction for_term(uint32_t, struct reduction reduction)
+    {
+        return reduction;
+    }
 };
 
 struct Results {
     Vector at[REDUCE_VECTORS];
 };
 
-template <typename Total> PORTABLE Results reduce_as(Terms terms, const struct reduction &reduction)
+template <typename Total, typename Terms>
+PORTABLE Results reduce_as(Terms terms, const struct reduction &reduction)
 {
     /* Entries that are loaded together. Bytes widen to so many values that fewer loads fit. */
     constexpr uint32_t BATCH = sizeof(Total) > 2 * sizeof(Word) ? 2 : 4;
     Total firsts[REDUCE_VECTORS], seconds[REDUCE_VECTORS];
 #pragma unroll 1
-    for (uint32_t base = 0; base < terms.ranks; base += BATCH) {
+    for (uint32_t base = 0; base < terms.count; base += BATCH) {
         Vector loaded[BATCH][REDUCE_VECTORS] = {};
 #pragma unroll
         for (uint32_t i = 0; i < BATCH; i++) {
-            uint32_t rank = base + i;
-            if (rank < terms.ranks) {
-                const char *source =
-                    rank == terms.own_rank ? terms.own : terms.first + rank * terms.pitch;
+            if (base + i < terms.count) {
+                const char *source = terms.address(base + i);
                 loaded[i][0] = load_vector(source);
                 loaded[i][1] = load_vector(source + terms.second);
             }
         }
 #pragma unroll
         for (uint32_t i = 0; i < BATCH; i++) {
-            for (uint32_t v = 0; v < REDUCE_VECTORS && base + i < terms.ranks; v++) {
-                firsts[v].add(loaded[i][v].first, reduction);
-                seconds[v].add(loaded[i][v].second, reduction);
+            for (uint32_t v = 0; v < REDUCE_VECTORS && base + i < terms.count; v++) {
+                firsts[v].add(loaded[i][v].first, Terms::for_term(base + i, reduction));
+                seconds[v].add(loaded[i][v].second, Terms::for_term(base + i, reduction));
             }
         }
     }
@@ -124,12 +133,20 @@ template <typename Total> PORTABLE Results reduce_as(Terms terms, const struct r
 }
 
 /* With a loop for every type and operation this is most of the code, so the kernels share it. */
+template <typename Terms>
 static __device__ __noinline__ Results reduce_vectors(Terms terms, struct reduction reduction)
 {
     Results results;
     with_accumulator(reduction,
                      [&](auto empty) { results = reduce_as<decltype(empty)>(terms, reduction); });
     return results;
+}
+
+PORTABLE void store_results(char *target, const Results &results, bool both)
+{
+    store_vector(target, results.at[0]);
+    if (both)
+        store_vector(target + WORKER_STRIDE, results.at[1]);
 }
 
 /* The last vector may run past `bytes` into the entries' padding, which nobody copies out. */
@@ -142,14 +159,11 @@ PORTABLE void team_reduce(struct team *team, struct inbox to, uint32_t root, cha
     for (uint32_t at = threadIdx.x * VECTOR_BYTES; at < bytes;
          at += REDUCE_VECTORS * WORKER_STRIDE) {
         bool both = at + WORKER_STRIDE < bytes;
-        Results results = reduce_vectors({inbox_entry(team, from, me, 0) + at, own_input + at,
+        Results results = reduce_vectors(InboxTerms{inbox_entry(team, from, me, 0) + at, own_input + at,
                                           from.pitch, me, ranks, both ? WORKER_STRIDE : 0u},
                                          team->work->reduction);
         auto push_to = [&](uint32_t rank) {
-            char *target = (rank == me ? own_output : inbox_entry(team, to, rank, me)) + at;
-            store_vector(target, results.at[0]);
-            if (both)
-                store_vector(target + WORKER_STRIDE, results.at[1]);
+            store_results((rank == me ? own_output : inbox_entry(team, to, rank, me)) + at, results, both);
         };
         if (root != NO_ROOT)
             push_to(root);

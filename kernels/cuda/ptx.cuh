@@ -129,6 +129,11 @@ PORTABLE bool barrier_any(bool mine)
     return any;
 }
 
+PORTABLE void warp_barrier()
+{
+    asm volatile("bar.warp.sync -1;" : : : "memory");
+}
+
 /* Whether any thread of the warp brought `true`. It orders no memory. */
 PORTABLE bool warp_any(bool mine)
 {

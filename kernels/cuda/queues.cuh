@@ -1,13 +1,19 @@
 /* The team primitives for queues. The stewards are the warp that has no share in copying. */
 #pragma once
 
-#include "kernels/cuda/copy.cuh"
-#include "kernels/cuda/order.cuh"
+#include "kernels/cuda/bulk.cuh"
+#include "kernels/cuda/wide.cuh"
 
 PORTABLE struct board *team_board()
 {
     __shared__ struct board board;
     return &board;
+}
+
+PORTABLE struct round *team_rounds()
+{
+    __shared__ struct round rounds[2];
+    return rounds;
 }
 
 PORTABLE bool team_is_steward()
@@ -26,23 +32,91 @@ PORTABLE uint32_t team_stewards()
 }
 
 /* Deals the tiles of all transfers to the warps in turn. */
-PORTABLE void team_transfer(struct team *, const struct transfer *transfers, uint32_t count)
+template <typename Action>
+PORTABLE void for_each_tile(const struct transfer *transfers, uint32_t count, Action action)
 {
     if (!is_worker())
         return;
     uint32_t tile = warp_index();
 #pragma unroll 1
     for (const struct transfer *transfer = transfers; transfer < transfers + count; transfer++) {
-        if (!transfer->position)
-            continue;
         uint32_t bytes = transfer->bytes, tiles = (bytes + TILE_BYTES - 1) / TILE_BYTES;
         for (; tile < tiles; tile += WORKER_WARPS) {
             uint32_t at = tile * TILE_BYTES;
-            copy_tile(transfer->to + at, transfer->from + at,
-                      minimum<uint32_t>(bytes - at, TILE_BYTES), Scaler());
+            action(transfer, at, minimum<uint32_t>(bytes - at, TILE_BYTES));
         }
         tile -= tiles;
     }
+}
+
+PORTABLE void team_transfer(struct team *, const struct transfer *transfers, uint32_t count)
+{
+    for_each_tile(transfers, count, [](const struct transfer *each, uint32_t at, uint32_t bytes) {
+        copy_tile(each->to + at, each->from + at, bytes, Scaler());
+    });
+}
+
+PORTABLE void team_transfer_inputs(struct team *team, const struct transfer *transfers,
+                                   uint32_t count, uint32_t widening)
+{
+    for_each_tile(transfers, count, [&](const struct transfer *each, uint32_t at, uint32_t bytes) {
+        Scaler scaler = Scaler::of(team->work->reduction);
+        if (widening > 1)
+            widen_tile(each->to + at * widening, each->from + at, bytes, scaler);
+        else
+            copy_tile(each->to + at, each->from + at, bytes, scaler);
+    });
+}
+
+PORTABLE void team_transfer_outputs(struct team *team, const struct transfer *transfers,
+                                    uint32_t count, uint32_t widening)
+{
+    if (widening == 1)
+        return team_transfer(team, transfers, count);
+    for_each_tile(transfers, count, [&](const struct transfer *each, uint32_t at, uint32_t bytes) {
+        narrow_tile(each->to + at, each->from + at * widening, bytes, team->work->reduction.format);
+    });
+}
+
+/* One thread's first vector in each source of a fold. */
+struct ListedTerms {
+    const char *const *sources;
+    uint32_t at;
+    uint32_t count;
+    uint32_t second;
+
+    __device__ __forceinline__ const char *address(uint32_t index) const
+    {
+        return sources[index] + at;
+    }
+
+    PORTABLE struct reduction for_term(uint32_t index, struct reduction reduction)
+    {
+        reduction.weight = index < reduction.partials ? 1 : reduction.weight;
+        return reduction;
+    }
+};
+
+PORTABLE void team_fold(struct team *, const struct fold *fold)
+{
+    if (!is_worker())
+        return;
+    for (uint32_t at = threadIdx.x * VECTOR_BYTES; at < fold->bytes;
+         at += REDUCE_VECTORS * WORKER_STRIDE) {
+        bool both = at + WORKER_STRIDE < fold->bytes;
+        Results results = reduce_vectors(
+            ListedTerms{fold->sources, at, fold->source_count, both ? WORKER_STRIDE : 0u},
+            fold->reduction);
+#pragma unroll 1
+        for (uint32_t i = 0; i < fold->target_count; i++)
+            if (fold->targets[i])
+                store_results(fold->targets[i] + at, results, both);
+    }
+}
+
+PORTABLE void stewards_sync()
+{
+    warp_barrier();
 }
 
 PORTABLE bool stewards_any(bool mine)

@@ -3,7 +3,6 @@
 #include "kernels/host/arithmetic.h"
 
 #include "kernels/minifloat.h"
-#include "src/base/layout.h"
 
 #include <math.h>
 #include <string.h>
@@ -77,15 +76,19 @@ typedef void fold_fn(char *result, const char *const *sources, uint32_t count, s
     static void function(char *result, const char *const *sources, uint32_t count, size_t bytes, \
                          const struct reduction *reduction)                                      \
     {                                                                                            \
-        __attribute__((unused)) const value_t k = CONSTANT(value_t, reduction);                  \
+        const value_t constant = CONSTANT(value_t, reduction); \
+        const value_t for_partials = reduction->weight == 1 ? constant : 1; \
+        const uint32_t partials = reduction->partials; \
         for (size_t at = 0; at < bytes; at += TILE * reduction->element_bytes) {                 \
             value_t totals[TILE], terms[TILE];                                                   \
+            __attribute__((unused)) value_t k = partials > 0 ? for_partials : constant; \
             name##_load(terms, sources[0] + at);                                                 \
             for (size_t i = 0; i < TILE; i++) {                                                  \
                 value_t b = terms[i];                                                            \
                 totals[i] = (first);                                                             \
             }                                                                                    \
             for (uint32_t source = 1; source < count; source++) {                                \
+                k = source < partials ? for_partials : constant; \
                 name##_load(terms, sources[source] + at);                                        \
                 for (size_t i = 0; i < TILE; i++) {                                              \
                     value_t a = totals[i], b = terms[i];                                         \
@@ -155,8 +158,8 @@ static void reduce(char *result, const char *const *sources, uint32_t count, siz
     if (tail == 0)
         return;
 
-    char padded[MAX_DOMAIN_RANKS][MAX_TILE_BYTES];
-    const char *tails[MAX_DOMAIN_RANKS];
+    char padded[MAX_TERMS][MAX_TILE_BYTES];
+    const char *tails[MAX_TERMS];
     for (uint32_t source = 0; source < count; source++) {
         memset(padded[source], 0, tile_bytes);
         tails[source] = memcpy(padded[source], sources[source] + body, tail);
@@ -184,10 +187,46 @@ static void scale(char *result, const char *source, size_t bytes, const struct r
                smaller(bytes - at, sizeof factors), &product);
 }
 
+static void widen(char *wide, const char *source, size_t bytes, const struct reduction *reduction)
+{
+    size_t size = reduction->element_bytes;
+    for (size_t at = 0; at < bytes; at += TILE * size) {
+        size_t length = smaller(bytes - at, TILE * size);
+        char tile[MAX_TILE_BYTES] = {0};
+        float values[TILE];
+        memcpy(tile, source + at, length);
+        switch (reduction->format) {
+        case FORMAT_F16: f16_load(values, tile); break;
+        case FORMAT_BF16: bf16_load(values, tile); break;
+        case FORMAT_E4M3: e4m3_load(values, tile); break;
+        default: e5m2_load(values, tile); break;
+        }
+        memcpy(wide + at / size * sizeof(float), values, length / size * sizeof(float));
+    }
+}
+
+static void narrow(char *result, const char *wide, size_t bytes, const struct reduction *reduction)
+{
+    size_t size = reduction->element_bytes;
+    for (size_t at = 0; at < bytes; at += TILE * size) {
+        size_t length = smaller(bytes - at, TILE * size);
+        char tile[MAX_TILE_BYTES];
+        float values[TILE] = {0};
+        memcpy(values, wide + at / size * sizeof(float), length / size * sizeof(float));
+        switch (reduction->format) {
+        case FORMAT_F16: f16_store(tile, values); break;
+        case FORMAT_BF16: bf16_store(tile, values); break;
+        case FORMAT_E4M3: e4m3_store(tile, values); break;
+        default: e5m2_store(tile, values); break;
+        }
+        memcpy(result + at, tile, length);
+    }
+}
+
 #ifdef TUTTI_AVX2
-const struct arithmetic arithmetic_avx2 = {"AVX2", reduce, scale};
+const struct arithmetic arithmetic_avx2 = {"AVX2", reduce, scale, widen, narrow};
 #else
-const struct arithmetic arithmetic_portable = {"portable C", reduce, scale};
+const struct arithmetic arithmetic_portable = {"portable C", reduce, scale, widen, narrow};
 
 const struct arithmetic *arithmetic_best(void)
 {

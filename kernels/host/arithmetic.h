@@ -11,6 +11,10 @@ struct arithmetic {
                    const struct reduction *reduction);
     void (*scale)(char *result, const char *source, size_t bytes,
                   const struct reduction *reduction);
+
+    /* Between narrow floats, of which there are `bytes` bytes, and f32. */
+    void (*widen)(char *wide, const char *source, size_t bytes, const struct reduction *reduction);
+    void (*narrow)(char *result, const char *wide, size_t bytes, const struct reduction *reduction);
 };
 
 /* arithmetic.c is compiled once for each. */

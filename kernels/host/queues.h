@@ -10,6 +10,12 @@ PORTABLE struct board *team_board(void)
     return &board;
 }
 
+PORTABLE struct round *team_rounds(void)
+{
+    static _Thread_local struct round rounds[2];
+    return rounds;
+}
+
 PORTABLE bool team_is_steward(void)
 {
     return true;
@@ -28,8 +34,58 @@ PORTABLE uint32_t team_stewards(void)
 PORTABLE void team_transfer(struct team *team, const struct transfer *transfers, uint32_t count)
 {
     for (const struct transfer *transfer = transfers; transfer < transfers + count; transfer++)
-        if (transfer->position)
-            team_copy(team, transfer->to, transfer->from, transfer->bytes);
+        team_copy(team, transfer->to, transfer->from, transfer->bytes);
+}
+
+static void widen_input(struct team *team, const struct transfer *transfer, uint32_t widening)
+{
+    char scaled[REDUCE_PIECE_BYTES];
+    for (uint32_t at = 0; at < transfer->bytes; at += sizeof scaled) {
+        uint32_t piece = smaller(transfer->bytes - at, sizeof scaled);
+        team_copy_input(team, scaled, transfer->from + at, piece);
+        arithmetic_best()->widen(transfer->to + at * widening, scaled, piece,
+                                 &team->work->reduction);
+    }
+}
+
+PORTABLE void team_transfer_inputs(struct team *team, const struct transfer *transfers,
+                                   uint32_t count, uint32_t widening)
+{
+    for (const struct transfer *transfer = transfers; transfer < transfers + count; transfer++)
+        if (widening > 1)
+            widen_input(team, transfer, widening);
+        else if (transfer->bytes > 0)
+            team_copy_input(team, transfer->to, transfer->from, transfer->bytes);
+}
+
+PORTABLE void team_transfer_outputs(struct team *team, const struct transfer *transfers,
+                                    uint32_t count, uint32_t widening)
+{
+    if (widening == 1)
+        team_transfer(team, transfers, count);
+    else
+        for (const struct transfer *transfer = transfers; transfer < transfers + count; transfer++)
+            arithmetic_best()->narrow(transfer->to, transfer->from, transfer->bytes,
+                                      &team->work->reduction);
+}
+
+PORTABLE void team_fold(struct team *team, const struct fold *fold)
+{
+    const char *result = NULL;
+    for (uint32_t i = 0; i < fold->target_count; i++) {
+        char *target = fold->targets[i];
+        if (target && result) {
+            team_copy(team, target, result, fold->bytes);
+        } else if (target) {
+            arithmetic_best()->reduce(target, fold->sources, fold->source_count, fold->bytes,
+                                      &fold->reduction);
+            result = target;
+        }
+    }
+}
+
+PORTABLE void stewards_sync(void)
+{
 }
 
 PORTABLE bool stewards_any(bool mine)

@@ -5,11 +5,14 @@
  *
  *   per lane, zeroed:  counters | n sets of tallies | FLAG_SLOTS x n senders x 2 halves of lines
  *   per lane, after:   BULK_SLOTS x 2 halves x n parts of part_capacity bytes | n - 1 rings
+ *
+ * With other domains to reach, each lane also has the counts of its ports after its lines and one
+ * kept part after its rings, and the arena ends with the roster of all ranks.
  */
 #ifndef TUTTI_BASE_LAYOUT_H
 #define TUTTI_BASE_LAYOUT_H
 
-#include "src/base/portable.h"
+#include "src/base/ports.h"
 
 enum {
     MAX_DOMAIN_RANKS = 72, /* the largest NVLink domain */
@@ -45,6 +48,7 @@ struct layout {
     uint32_t flag_slots_offset;
     uint32_t control_pitch;
     uint32_t bulk_pitch;
+    uint32_t roster_bytes;
 };
 
 /* One rank's view of the ranks whose arenas it has mapped. */
@@ -54,6 +58,7 @@ struct domain {
     uint32_t patience; /* polls that a wait makes between looks at `abort` */
     const uint32_t *abort;
     char *multicast; /* all arenas at once, or NULL */
+    struct uplink uplink;
     char *arenas[MAX_DOMAIN_RANKS];
 };
 
@@ -90,7 +95,17 @@ PORTABLE struct layout layout_make(uint32_t ranks, uint32_t lanes, uint32_t chun
         layout.flag_slots_offset + FLAG_SLOTS * ranks * layout_flag_sender_pitch(&layout);
     layout.bulk_pitch =
         BULK_SLOTS * layout_slot_bytes(&layout) + (ranks - 1) * layout_ring_bytes(&layout);
+    layout.roster_bytes = 0;
     return layout;
+}
+
+enum { PORT_COUNTS_BYTES = 10 * CACHE_LINE_BYTES };
+
+PORTABLE void layout_add_uplink(struct layout *layout, uint32_t roster_bytes)
+{
+    layout->control_pitch += PORT_COUNTS_BYTES;
+    layout->bulk_pitch += layout->part_capacity;
+    layout->roster_bytes = roster_bytes;
 }
 
 PORTABLE size_t layout_control(const struct layout *layout, uint32_t lane)
@@ -113,6 +128,11 @@ PORTABLE size_t layout_tally(const struct layout *layout, uint32_t lane, uint32_
 {
     return layout_control(layout, lane) + CACHE_LINE_BYTES + peer * TALLIES_PITCH +
            tally * sizeof(uint64_t);
+}
+
+PORTABLE size_t layout_port_counts(const struct layout *layout, uint32_t lane)
+{
+    return layout_control(layout, lane + 1) - PORT_COUNTS_BYTES;
 }
 
 /* Where sender 0's lines begin. */
@@ -141,9 +161,19 @@ PORTABLE size_t layout_ring(const struct layout *layout, uint32_t lane, uint32_t
            (distance - 1) * layout_ring_bytes(layout);
 }
 
-PORTABLE size_t layout_bytes(const struct layout *layout)
+PORTABLE size_t layout_kept(const struct layout *layout, uint32_t lane)
+{
+    return layout_bulk(layout, lane + 1) - layout->part_capacity;
+}
+
+PORTABLE size_t layout_roster(const struct layout *layout)
 {
     return layout_bulk(layout, layout->lanes);
+}
+
+PORTABLE size_t layout_bytes(const struct layout *layout)
+{
+    return layout_roster(layout) + layout->roster_bytes;
 }
 
 #endif

@@ -1,0 +1,228 @@
+/* Collectives between domains: domain, rail, domain, as one pipeline. A rail's server gets its
+ * terms through its arena, folds them with what the network brought, and passes the result to the
+ * network or through the arenas to the outputs.
+ *
+ * The arenas follow the bulk protocol of pipeline.h, with its argument for reuse. The team works as
+ * in exchange.h: while the others do a round, the stewards post the one before and prepare the one
+ * after. They wait only when the others are idle, and so with nothing left unposted. */
+#ifndef TUTTI_ALGORITHMS_ACROSS_H
+#define TUTTI_ALGORITHMS_ACROSS_H
+
+#include "algorithms/rounds.h"
+#include "algorithms/tickets.h"
+
+/* So many rounds or moves, and the tickets that they take. */
+struct mark {
+    uint64_t number;
+    uint64_t receives, sends;
+};
+
+/* Every steward has its own copy, and all copies are equal. */
+struct helm {
+    uint64_t items, moves;
+    uint64_t first_step;
+    uint64_t writing_rounds; /* `lag` more follow that only read */
+    uint64_t posted;
+    struct mark asked;    /* in moves */
+    struct mark prepared; /* in rounds, as is the next */
+    struct mark ended;
+    bool has_sent;
+};
+
+PORTABLE struct helm helm_start(const struct team *team)
+{
+    const struct rail_route *route = team_route(team);
+    struct mark start = {0, *port_count(team, PORT_RECEIVES), *port_count(team, PORT_SENDS)};
+    uint64_t items = lane_items(team), moves = items * route->steps;
+    struct helm helm = {items, moves, *lane_counter(team, BULK_COUNTER),
+                        moves + (is_packed(route->collective) ? 0 : route->lag),
+                        0,     start, start, start, false};
+    return helm;
+}
+
+PORTABLE void post_ended_round(struct team *team, struct helm *helm)
+{
+    if (helm->posted == helm->ended.number)
+        return;
+    if (helm->posted < helm->writing_rounds)
+        team_signal(team, helm->first_step + helm->posted);
+    else
+        steward_release();
+    helm->posted++;
+    if (team_steward() > 0)
+        return;
+    tickets_done(team, PORT_RECEIVES, helm->ended.receives);
+    tickets_done(team, PORT_SENDS, helm->ended.sends);
+}
+
+PORTABLE void ask_ahead(const struct team *team, struct helm *helm)
+{
+    struct mark *asked = &helm->asked;
+    for (; asked->number < smaller(helm->moves, helm->prepared.number + RAIL_LOOKAHEAD);
+         asked->number++) {
+        struct move move = lane_move(team, helm->items, asked->number);
+        struct fan from = move.step.from, to = move.step.to;
+        uint32_t rail = own_rail(team, &move), bytes = rail_bytes(team, &move, rail);
+        if (bytes == 0)
+            continue;
+        if (asked->receives + from.count > helm->ended.receives + PORT_DEPTH ||
+            asked->sends + to.count > helm->ended.sends + PORT_DEPTH)
+            return;
+        FOR_OWN_INDICES (i, from.count + to.count) {
+            bool sends = i >= from.count;
+            uint32_t index = sends ? i - from.count : i;
+            ticket_ask(team, sends ? PORT_SENDS : PORT_RECEIVES,
+                       (sends ? asked->sends : asked->receives) + index, sends,
+                       rail_peer(team, &move, rail, sends ? to : from, index),
+                       message_bytes(team, &move, bytes));
+        }
+        asked->receives += from.count;
+        asked->sends += to.count;
+        helm->has_sent |= to.count > 0;
+    }
+}
+
+/* Whether the domain's ranks have signalled the step that the next round reads, and the proxy has
+ * lent it so many buffers. */
+PORTABLE bool round_can_start(const struct team *team, const struct helm *helm, uint32_t receives,
+                              uint32_t sends, struct round *round)
+{
+    const struct mark *next = &helm->prepared;
+    uint32_t lag = team_route(team)->lag;
+    bool lacking = false;
+    FOR_OWN_INDICES (i, receives + sends) {
+        uint32_t port = i < receives ? PORT_RECEIVES : PORT_SENDS;
+        uint32_t index = i < receives ? i : i - receives;
+        char *buffer =
+            ticket_buffer(team, port, (i < receives ? next->receives : next->sends) + index);
+        round->buffers[port][index] = buffer;
+        lacking |= !buffer;
+    }
+    FOR_OWN_INDICES (i, next->number < lag ? 0 : team->domain->layout.ranks - 1)
+        lacking |= steward_peek(tally_at(team, team->domain->rank, rank_after(team, i + 1),
+                                         TALLY_SIGNAL)) <= helm->first_step + next->number - lag;
+    return !stewards_any(lacking);
+}
+
+PORTABLE void list_round(const struct team *team, const struct helm *helm,
+                         const struct move *middle, struct round *round)
+{
+    const struct rail_route *route = team_route(team);
+    uint64_t number = helm->prepared.number, now = helm->first_step + number;
+    uint64_t then = now - route->lag, last = number - 2 * route->lag; /* these wrap at first */
+    uint32_t rail = own_rail(team, middle), inputs = 0, outputs = 0;
+    if (team_steward() == 0)
+        round->fold.bytes = 0;
+    if (number < helm->moves) {
+        struct move move = lane_move(team, helm->items, number);
+        inputs = list_inputs(team, &move, inputs_inbox(team, now), round->inputs);
+    }
+    if (rail_bytes(team, middle, rail) > 0 && is_packed(route->collective))
+        outputs = list_packing(team, middle, rail, inputs_inbox(team, then), round);
+    else if (rail_bytes(team, middle, rail) > 0)
+        list_fold(team, middle, rail, inputs_inbox(team, then), results_inbox(team, now), round);
+    if (last < helm->moves && !is_packed(route->collective)) {
+        struct move move = lane_move(team, helm->items, last);
+        outputs = list_outputs(team, &move, results_inbox(team, then), round->outputs);
+    }
+    if (team_steward() > 0)
+        return;
+    round->input_count = inputs;
+    round->output_count = outputs;
+}
+
+/* Returns whether the round is ready for the others. */
+PORTABLE bool prepare_round(struct team *team, struct helm *helm, bool may_wait, struct round *round)
+{
+    uint64_t number = helm->prepared.number - team_route(team)->lag; /* wraps at first */
+    struct move middle = {idle_step(0), 0, 0, 0, 0};
+    if (number < helm->moves)
+        middle = lane_move(team, helm->items, number);
+    bool serves = rail_bytes(team, &middle, own_rail(team, &middle)) > 0;
+    uint32_t receives = serves ? middle.step.from.count : 0;
+    uint32_t sends = serves ? middle.step.to.count : 0;
+
+    for (uint32_t polls = 0; !round_can_start(team, helm, receives, sends, round);)
+        if (!may_wait || !stewards_keep_waiting(team, &polls))
+            return false;
+    /* Each has written down some of the buffers, and may need any. */
+    stewards_sync();
+    list_round(team, helm, &middle, round);
+    helm->prepared.number++;
+    helm->prepared.receives += receives;
+    helm->prepared.sends += sends;
+    return true;
+}
+
+PORTABLE void helm_finish(struct team *team, const struct helm *helm)
+{
+    uint32_t polls = 0;
+    while (helm->has_sent && stewards_any(!tickets_retired(team, PORT_SENDS, helm->ended.sends)) &&
+           stewards_keep_waiting(team, &polls))
+        continue;
+    if (team_steward() == 0)
+        *lane_counter(team, BULK_COUNTER) = helm->first_step + helm->writing_rounds;
+}
+
+PORTABLE void steer(struct team *team, struct helm *helm, struct round *next)
+{
+    struct mark running = helm->prepared;
+    bool idle = running.number == helm->ended.number;
+    bool all_prepared = running.number == helm->writing_rounds + team_route(team)->lag;
+    post_ended_round(team, helm);
+    ask_ahead(team, helm);
+    bool ready = !all_prepared && prepare_round(team, helm, idle, next);
+    if (all_prepared && idle)
+        helm_finish(team, helm);
+    if (team_steward() == 0) {
+        next->ready = ready;
+        next->finished = all_prepared && idle;
+    }
+    helm->ended = running;
+}
+
+/* The stage that feeds the network goes first. */
+PORTABLE void do_round(struct team *team, const struct round *round)
+{
+    uint32_t widening = team_route(team)->widening;
+    if (!round->ready)
+        return;
+    if (round->fold.bytes > 0)
+        team_fold(team, &round->fold);
+    team_transfer_inputs(team, round->inputs, round->input_count, widening);
+    team_transfer_outputs(team, round->outputs, round->output_count, widening);
+}
+
+PORTABLE void run_rounds(struct team *team, struct helm *helm)
+{
+    struct round *rounds = team_rounds();
+    for (uint32_t now = 0, first = true;; now = !now, first = false) {
+        if (!first)
+            do_round(team, &rounds[now]);
+        if (helm)
+            steer(team, helm, &rounds[!now]);
+        /* Hands the round to the stewards' next release, and what they acquired to the others. */
+        if (!team_sync(team)) {
+            lane_abandon(team);
+            return;
+        }
+        if (rounds[!now].finished)
+            return;
+    }
+}
+
+/* The stewards have a loop of their own, so that their state takes no registers from the others. */
+PORTABLE void collective_across(struct team *team)
+{
+    if (*lane_counter(team, BULK_COUNTER) == STEP_ABORTED)
+        return;
+    if (!team_is_steward()) {
+        run_rounds(team, NULL);
+        return;
+    }
+    struct helm helm = helm_start(team);
+    open_ports(team, COLLECTIVE_PORTS);
+    run_rounds(team, &helm);
+}
+
+#endif

@@ -1,0 +1,202 @@
+#include "transports/proxy/proxy.h"
+
+#include "src/base/thread.h"
+#include "src/bootstrap/patience.h"
+#include "src/topo/rails.h"
+
+#include <sched.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+    IDLE_ROUNDS_BEFORE_YIELDING = 4,
+    NAP_NANOSECONDS = 50000,
+    TIMER_SLACK_NANOSECONDS = 10000,
+    /* Peers that connect or take their leave wait this long for a rank that has no work. */
+    SLEEP_NANOSECONDS = 50000000,
+    FAREWELL_MS = 5000,
+    FAREWELL_NAP_MICROSECONDS = 500,
+};
+
+struct proxy {
+    LIST_ENTRY(proxy) link;
+    struct nic nic;
+    pid_t process; /* a forked child has none of its parent's threads */
+    unsigned users;
+    pthread_t thread;
+
+    pthread_mutex_t lock; /* over the shifts and their clerks */
+    atomic_uint visitors; /* who want the lock, and whom the thread lets go first */
+    LIST_HEAD(, shift) shifts;
+
+    sem_t alarm;
+    atomic_bool asleep, dismissed;
+};
+
+static LIST_HEAD(, proxy) proxies;
+static pthread_mutex_t proxies_lock = PTHREAD_MUTEX_INITIALIZER;
+
+struct survey {
+    bool moved;
+    enum outlook outlook;
+    uint32_t spin_ms;
+};
+
+static struct survey work_once(struct proxy *proxy)
+{
+    struct survey survey = {0};
+    struct shift *shift;
+    while (proxy->visitors > 0)
+        sched_yield();
+    pthread_mutex_lock(&proxy->lock);
+    LIST_FOREACH (shift, &proxy->shifts, link) {
+        enum outlook outlook = shift->outlook(shift->owner);
+        survey.moved |= clerk_work(shift->clerk);
+        survey.outlook = larger(survey.outlook, clerk_is_busy(shift->clerk) ? OUTLOOK_WORK : outlook);
+        survey.spin_ms = larger(survey.spin_ms, shift->spin_ms);
+    }
+    pthread_mutex_unlock(&proxy->lock);
+    return survey;
+}
+
+static void rest(struct proxy *proxy, long nanoseconds)
+{
+    enum { SECOND = 1000000000 };
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_sec += (until.tv_nsec + nanoseconds) / SECOND;
+    until.tv_nsec = (until.tv_nsec + nanoseconds) % SECOND;
+    sem_clockwait(&proxy->alarm, CLOCK_MONOTONIC, &until);
+}
+
+static void *run_proxy(void *argument)
+{
+    struct proxy *proxy = argument;
+    pthread_setname_np(pthread_self(), "tutti-proxy");
+    prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NANOSECONDS);
+    rails_move_near(&proxy->nic);
+    int64_t spin_until = 0;
+    for (uint32_t idle_rounds = 0; !proxy->dismissed;) {
+        /* A waker changes the outlook and then reads this flag. We set the flag and then survey
+         * once more, so one of us sees the other. */
+        bool may_rest = proxy->asleep;
+        struct survey survey = work_once(proxy);
+        if (survey.outlook == OUTLOOK_WORK || (survey.moved && survey.outlook == OUTLOOK_GRAPHS))
+            spin_until = now_ms() + survey.spin_ms;
+        bool stays_up = survey.moved || survey.outlook == OUTLOOK_WORK || now_ms() < spin_until;
+        idle_rounds = survey.moved ? 0 : idle_rounds + 1;
+        if (may_rest == stays_up)
+            proxy->asleep = !stays_up;
+        else if (may_rest)
+            rest(proxy, survey.outlook == OUTLOOK_GRAPHS ? NAP_NANOSECONDS : SLEEP_NANOSECONDS);
+        else if (idle_rounds > IDLE_ROUNDS_BEFORE_YIELDING)
+            sched_yield(); /* costs little where nobody else wants the core */
+    }
+    return NULL;
+}
+
+static void wake(struct proxy *proxy)
+{
+    if (proxy->asleep && atomic_exchange(&proxy->asleep, false))
+        sem_post(&proxy->alarm);
+}
+
+void proxy_wake(const struct shift *shift)
+{
+    wake(shift->proxy);
+}
+
+static void free_proxy(struct proxy *proxy)
+{
+    sem_destroy(&proxy->alarm);
+    pthread_mutex_destroy(&proxy->lock);
+    free(proxy);
+}
+
+static enum status find_or_start(const struct nic *nic, struct proxy **found)
+{
+    LIST_FOREACH (*found, &proxies, link)
+        if ((*found)->process == getpid() && (*found)->nic.port == nic->port &&
+            strcmp((*found)->nic.name, nic->name) == 0)
+            return STATUS_OK;
+
+    struct proxy *proxy = calloc(1, sizeof *proxy);
+    if (!proxy)
+        return fail_out_of_memory();
+    proxy->nic = *nic;
+    proxy->process = getpid();
+    pthread_mutex_init(&proxy->lock, NULL);
+    sem_init(&proxy->alarm, 0, 0);
+    enum status status = thread_start(run_proxy, proxy, &proxy->thread);
+    if (status != STATUS_OK) {
+        free_proxy(proxy);
+        return status;
+    }
+    LIST_INSERT_HEAD(&proxies, proxy, link);
+    *found = proxy;
+    return STATUS_OK;
+}
+
+static void visit(struct proxy *proxy)
+{
+    proxy->visitors++;
+    pthread_mutex_lock(&proxy->lock);
+    proxy->visitors--;
+}
+
+enum status proxy_join(struct shift *shift, const struct nic *nic)
+{
+    struct proxy *proxy;
+    pthread_mutex_lock(&proxies_lock);
+    enum status status = find_or_start(nic, &proxy);
+    if (status == STATUS_OK)
+        proxy->users++;
+    pthread_mutex_unlock(&proxies_lock);
+    if (status != STATUS_OK)
+        return status;
+
+    visit(proxy);
+    LIST_INSERT_HEAD(&proxy->shifts, shift, link);
+    pthread_mutex_unlock(&proxy->lock);
+    shift->proxy = proxy;
+    return STATUS_OK;
+}
+
+/* With the lock. */
+static void take_leave(struct shift *shift)
+{
+    struct proxy *proxy = shift->proxy;
+    clerk_take_leave(shift->clerk);
+    wake(proxy);
+    for (int64_t end = now_ms() + FAREWELL_MS; clerk_is_busy(shift->clerk) && now_ms() < end;) {
+        pthread_mutex_unlock(&proxy->lock);
+        usleep(FAREWELL_NAP_MICROSECONDS);
+        visit(proxy);
+    }
+}
+
+void proxy_leave(struct shift *shift, bool politely)
+{
+    struct proxy *proxy = shift->proxy;
+    visit(proxy);
+    if (politely)
+        take_leave(shift);
+    LIST_REMOVE(shift, link);
+    pthread_mutex_unlock(&proxy->lock);
+    shift->proxy = NULL;
+
+    pthread_mutex_lock(&proxies_lock);
+    bool last = --proxy->users == 0;
+    if (last)
+        LIST_REMOVE(proxy, link);
+    pthread_mutex_unlock(&proxies_lock);
+    if (!last)
+        return;
+    proxy->dismissed = true;
+    sem_post(&proxy->alarm);
+    pthread_join(proxy->thread, NULL);
+    free_proxy(proxy);
+}

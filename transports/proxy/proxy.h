@@ -1,0 +1,37 @@
+/* The proxy: one thread for each NIC in use, which runs the clerks of all communicators on it.
+ *
+ * A kernel's store cannot wake a thread. So it spins while work is outstanding and for a while
+ * after, naps while a graph might bring some unannounced, and otherwise sleeps until it is woken. */
+#ifndef TUTTI_TRANSPORTS_PROXY_PROXY_H
+#define TUTTI_TRANSPORTS_PROXY_PROXY_H
+
+#include "transports/proxy/clerk.h"
+
+#include <sys/queue.h>
+
+enum outlook { OUTLOOK_QUIET, OUTLOOK_GRAPHS, OUTLOOK_WORK };
+
+/* A clerk's place on a proxy. It stays where it is until it has left. */
+struct shift {
+    struct clerk *clerk;
+    uint32_t spin_ms;
+
+    /* Asked on the proxy's thread. */
+    enum outlook (*outlook)(void *owner);
+    void *owner;
+
+    struct proxy *proxy;
+    LIST_ENTRY(shift) link;
+};
+
+enum status proxy_join(struct shift *shift, const struct nic *nic);
+
+/* After the outlook has changed. It never blocks, and makes no system call if the proxy is awake.
+ */
+void proxy_wake(const struct shift *shift);
+
+/* With `politely`, it first waits a few seconds at most for the peers to have had all. Afterwards
+ * the clerk is the caller's again. */
+void proxy_leave(struct shift *shift, bool politely);
+
+#endif
