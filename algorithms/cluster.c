@@ -14,7 +14,7 @@ enum status cluster_make(const uint32_t *leaders, uint32_t ranks, struct cluster
 
     uint32_t *sizes = roster + 1;
     for (uint32_t rank = 0; rank < ranks; rank++) {
-        uint32_t leader = leaders ? leaders[rank] : 0;
+        uint32_t leader = leaders[rank];
         uint32_t domain = leader == rank ? domains++ : seats[leader].domain;
         seats[rank] = (struct seat){domain, sizes[domain]++};
     }

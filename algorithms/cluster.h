@@ -17,7 +17,7 @@ struct cluster {
     uint32_t *roster;           /* where each domain's ranks begin and the last's end; then those */
 };
 
-/* `leaders` has the lowest rank of each rank's domain, or is NULL for one domain. */
+/* `leaders` has the lowest rank of each rank's domain. */
 enum status cluster_make(const uint32_t *leaders, uint32_t ranks, struct cluster *cluster);
 void cluster_free(struct cluster *cluster);
 

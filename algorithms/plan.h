@@ -25,14 +25,13 @@ typedef uint32_t algorithms;
 struct model {
     const struct speeds *speeds;
     struct cluster cluster;
-    struct layout layout; /* of this rank's domain; all have the same lanes */
+    struct layout layout; /* of this rank's domain; all have the same lanes and parts */
     uint32_t min_lanes;
     bool multicast;
     algorithms allowed[COLLECTIVE_COUNT]; /* never empty */
 
     /* Between domains. */
     uint32_t slot_bytes;    /* the longest message */
-    uint32_t part_capacity; /* that fits a slot, and every domain's inboxes */
     uint32_t forced_schedule; /* as a bit, or 0 */
     bool reproducible;
     double nic_rate; /* of the slowest rank */

@@ -98,7 +98,7 @@ static void cut(const struct model *model, const struct call *call, struct plan 
     struct work *work = &plan->work;
     bool in_pieces = route->schedule == RAIL_RING && route->collective == COLLECTIVE_ALLREDUCE;
     uint64_t parts = is_sliced(route->collective) ? route->rails * (in_pieces ? route->domains : 1) : 1;
-    uint64_t capacity = smaller(model->part_capacity, UINT32_MAX / parts);
+    uint64_t capacity = smaller(model->layout.part_capacity, UINT32_MAX / parts);
     if (is_packed(route->collective))
         capacity = smaller(capacity, model->slot_bytes / route->rails);
     capacity = capacity / CACHE_LINE_BYTES * CACHE_LINE_BYTES / route->widening;

@@ -22,7 +22,8 @@ enum collective {
     MESSAGE_RECEIVE,
 };
 
-/* Each is a function in algorithms/, and gets a kernel in each executor. */
+/* Each is a function in algorithms/, and gets a kernel in each executor. Those that use the
+ * network come last. */
 #define FOR_EACH_ALGORITHM(X)                   \
     X(REDUCE_ONESHOT_FLAG, reduce_oneshot_flag) \
     X(REDUCE_ONESHOT, reduce_oneshot)           \
@@ -146,6 +147,16 @@ union batch {
 PORTABLE const struct work *work_after(const struct work *work)
 {
     return (const struct work *)((const char *)work + work->record_bytes);
+}
+
+/* The teams that a batch needs. */
+PORTABLE uint32_t batch_lanes(const struct batch_head *batch)
+{
+    uint32_t lanes = 0;
+    const struct work *work = &batch->first;
+    for (uint32_t i = 0; i < batch->works; i++, work = work_after(work))
+        lanes = larger(lanes, work->first_lane + work->lanes);
+    return smaller(lanes, batch->domain.layout.lanes);
 }
 
 #endif

@@ -104,15 +104,6 @@ static uint32_t threads_for(const struct work *work, uint32_t ranks)
     return smaller(tiles, WORKER_WARPS) * WARP_THREADS;
 }
 
-static uint32_t blocks_for(const struct batch_head *batch)
-{
-    uint32_t lanes = 0;
-    const struct work *work = &batch->first;
-    for (uint32_t i = 0; i < batch->works; i++, work = work_after(work))
-        lanes = larger(lanes, work->first_lane + work->lanes);
-    return smaller(lanes, batch->domain.layout.lanes);
-}
-
 enum status module_launch(const struct module *module, const union batch *batch, CUstream stream)
 {
     const struct batch_head *head = &batch->head;
@@ -124,7 +115,7 @@ enum status module_launch(const struct module *module, const union batch *batch,
                           CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
     return CUDA(cuLaunchKernel,
                 is_short ? module->kernels[head->first.algorithm] : module->batch_kernel,
-                blocks_for(head), 1, 1,
+                batch_lanes(head), 1, 1,
                 is_short ? threads_for(&head->first, head->domain.layout.ranks) : BULK_THREADS, 1,
                 1, 0, stream, NULL, parameters);
 }

@@ -48,12 +48,13 @@ ENTRY(void, ncclResetDebugInit, void)
 
 void ncclResetDebugInitInternal(void) __attribute__((alias("ncclResetDebugInit")));
 
-/* Only chores can fail late. Work on the GPU completes, or waits until it is aborted. */
+/* Chores can fail late, and so can the network. */
 ENTRY(ncclResult_t, ncclCommGetAsyncError, ncclComm_t comm, ncclResult_t *asyncError)
 {
     CHECK(check_handle(__func__, comm));
     CHECK(not_null(asyncError));
-    *asyncError = (ncclResult_t)handle_progress(comm);
+    enum status status = handle_progress(comm);
+    *asyncError = (ncclResult_t)(status == STATUS_OK ? comm_check_unbroken(comm->comm) : status);
     return ncclSuccess;
 }
 
@@ -113,7 +114,7 @@ ENTRY(ncclResult_t, ncclCommQueryProperties, ncclComm_t comm, ncclCommProperties
     return ncclSuccess;
 }
 
-/* The arena is all that there is, and none of it can be suspended. */
+/* The arena and the pool are all that there is, and none of it can be suspended. */
 ENTRY(ncclResult_t, ncclCommMemStats, ncclComm_t comm, ncclCommMemStat_t stat, uint64_t *value)
 {
     CHECK(check_numbered(__func__, comm));
@@ -122,6 +123,6 @@ ENTRY(ncclResult_t, ncclCommMemStats, ncclComm_t comm, ncclCommMemStat_t stat, u
         CHECK(fail(STATUS_ARGUMENT, "%s: stat is %d, but the statistics are 0 to %d.", __func__,
                    (int)stat, ncclStatGpuMemTotal));
     bool counts_arena = stat == ncclStatGpuMemPersist || stat == ncclStatGpuMemTotal;
-    *value = counts_arena && comm->comm->profile.on_gpu ? comm->comm->mapping.bytes : 0;
+    *value = counts_arena && comm->comm->profile.on_gpu ? comm->comm->mapping.bytes + comm->comm->pool_on_gpu_bytes : 0;
     return ncclSuccess;
 }

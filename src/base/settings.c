@@ -106,6 +106,15 @@ enum status settings_read(struct settings *settings)
     return status;
 }
 
+enum status settings_check_network(void)
+{
+    int64_t value;
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        if (setting_table[setting].for_network)
+            TRY(setting_read(setting, &value));
+    return STATUS_OK;
+}
+
 static unsigned levels_for(enum debug debug, int64_t subsystems)
 {
     const int64_t calls = SUBSYSTEM_COLL | SUBSYSTEM_CALL | SUBSYSTEM_TUNING;
@@ -136,17 +145,23 @@ void settings_apply_debug(void)
     sources_free(&sources);
 }
 
+enum status setting_compare(enum setting setting, const struct settings *first,
+                            const struct settings *other, int other_rank)
+{
+    const struct description *row = &setting_table[setting];
+    if (first->values[setting] == other->values[setting])
+        return STATUS_OK;
+    return fail(STATUS_USAGE, "%s is %s on rank 0 but %s on rank %d. Give all ranks the same value.",
+                row->name, value_show(row, first->values[setting]).text,
+                value_show(row, other->values[setting]).text, other_rank);
+}
+
 enum status settings_compare(const struct settings *first, const struct settings *other,
                              int other_rank)
 {
-    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
-        const struct description *row = &setting_table[setting];
-        if (row->must_agree && first->values[setting] != other->values[setting])
-            return fail(STATUS_USAGE,
-                        "%s is %s on rank 0 but %s on rank %d. Give all ranks the same value.",
-                        row->name, value_show(row, first->values[setting]).text,
-                        value_show(row, other->values[setting]).text, other_rank);
-    }
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        if (setting_table[setting].must_agree)
+            TRY(setting_compare(setting, first, other, other_rank));
     return STATUS_OK;
 }
 

@@ -70,6 +70,7 @@ struct settings {
 
 /* Some of the words, by place. */
 enum { FAMILY_ANY, FAMILY_INET, FAMILY_INET6 };
+enum { NET_AUTO, NET_IB, NET_UCX, NET_SOCKET };
 enum { DISTANCE_LOC, DISTANCE_NVL, DISTANCE_PIX = 4, DISTANCE_PXB, DISTANCE_PHB = 8, DISTANCE_SYS };
 enum { ALGO_TREE = 1 << 0, ALGO_NVLS = 1 << 4, ALGO_NVLS_TREE = 1 << 5 };
 enum { PROTO_LL = 1 << 0, PROTO_LL128 = 1 << 1, PROTO_SIMPLE = 1 << 2 };
@@ -92,9 +93,10 @@ static inline unsigned list_for(int64_t lists, enum function function)
 /* Settings are read at each use, since programs change their environment after loading us. */
 enum status setting_read(enum setting setting, int64_t *value);
 
-/* Fails on the first bad value, but fills in all: the bad ones with their defaults. A setting of
- * the network fails only setting_read, so that it cannot stop a job that needs no network. */
+/* Fails on the first bad value, but fills in all: the bad ones with their defaults. Those of the
+ * network are checked apart, so that they cannot stop a job that needs no network. */
 enum status settings_read(struct settings *settings);
+enum status settings_check_network(void);
 
 /* Any setting's value, in its clean spelling. */
 enum status setting_read_text(enum setting setting, char text[SETTING_TEXT_BYTES]);
@@ -105,6 +107,8 @@ void settings_apply_debug(void);
 /* Fails if another rank differs in a setting that shapes the protocol. */
 enum status settings_compare(const struct settings *first, const struct settings *other,
                              int other_rank);
+enum status setting_compare(enum setting setting, const struct settings *first,
+                            const struct settings *other, int other_rank);
 
 /* Prints every setting with its value, where that came from, and its meaning. Then it lists the
  * variables of NCCL that are ignored. */

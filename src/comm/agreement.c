@@ -1,8 +1,7 @@
 #include "src/comm/agreement.h"
 
 #include "src/base/log.h"
-
-#include <string.h>
+#include "src/comm/domains.h"
 
 static enum status check_alike(const struct profile *profiles, uint32_t ranks)
 {
@@ -17,41 +16,13 @@ static enum status check_alike(const struct profile *profiles, uint32_t ranks)
     return STATUS_OK;
 }
 
-static enum status count_on_same_gpu(const struct profile *profiles, uint32_t ranks, uint32_t rank,
-                                     uint32_t *count)
+/* Only an NVLink switch has multicast, and NVLink meets every limit. */
+static void warn_of_unmet_level(const struct profile *profile)
 {
-    const struct profile *profile = &profiles[rank];
-    *count = 1;
-    for (uint32_t other = 0; profile->on_gpu && other < ranks; other++) {
-        if (other == rank || memcmp(profiles[other].uuid, profile->uuid, UUID_BYTES) != 0)
-            continue;
-        if (!profile->settings.values[SETTING_MULTI_RANK_GPU_ENABLE])
-            return fail(STATUS_USAGE,
-                        "Ranks %u and %u are on the same GPU. Make each rank's own GPU current "
-                        "before init, or set NCCL_MULTI_RANK_GPU_ENABLE=1.",
-                        rank, other);
-        ++*count;
-    }
-    return STATUS_OK;
-}
-
-/* Whoever turns a path off has usually seen it hang or corrupt data, so it is never taken anyway.
- */
-static enum status check_path_allowed(const struct profile *profile, uint32_t rank)
-{
-    const int64_t *values = profile->settings.values;
-    enum setting ban = profile->on_gpu ? SETTING_P2P_DISABLE : SETTING_SHM_DISABLE;
-    if (values[ban] || (profile->on_gpu && values[SETTING_P2P_LEVEL] == DISTANCE_LOC))
-        return fail(STATUS_USAGE,
-                    "%s on rank %u forbids %s, and Tutti has no other path between ranks. Unset "
-                    "it, or use NVIDIA's NCCL.",
-                    setting_name(values[ban] ? ban : SETTING_P2P_LEVEL), rank,
-                    profile->on_gpu ? "access between GPUs" : "shared host memory");
-    /* Only an NVLink switch has multicast, and NVLink meets every limit. */
-    if (profile->on_gpu && !profile->multicast && values[SETTING_P2P_LEVEL] != DISTANCE_SYS)
+    int64_t level = profile->settings.values[SETTING_P2P_LEVEL];
+    if (profile->on_gpu && !profile->multicast && level != DISTANCE_SYS && level != DISTANCE_LOC)
         log_once(LOG_WARNING, "NCCL_P2P_LEVEL=%s is not enforced: all GPUs access each other.",
-                 setting_word(SETTING_P2P_LEVEL, values[SETTING_P2P_LEVEL]));
-    return STATUS_OK;
+                 setting_word(SETTING_P2P_LEVEL, level));
 }
 
 static uint32_t lanes_wanted(const struct settings *settings)
@@ -59,12 +30,12 @@ static uint32_t lanes_wanted(const struct settings *settings)
     return larger(settings->values[SETTING_MIN_CTAS], settings->values[SETTING_MIN_NCHANNELS]);
 }
 
-static uint32_t lanes_allowed(const struct settings *settings)
+static uint32_t lanes_allowed(const struct settings *settings, uint32_t by_default)
 {
     uint64_t blocks = settings->values[SETTING_MAX_CTAS];
     uint64_t channels = settings->values[SETTING_MAX_NCHANNELS];
     uint64_t most = blocks && channels ? smaller(blocks, channels) : larger(blocks, channels);
-    return smaller(most ? most : larger(DEFAULT_LANES, lanes_wanted(settings)), MAX_LANES);
+    return smaller(most ? most : larger(by_default, lanes_wanted(settings)), MAX_LANES);
 }
 
 static bool multicast_allowed(const struct settings *settings)
@@ -109,33 +80,50 @@ static const struct speeds *speeds_of(bool on_gpu, uint32_t generation)
     return generation < 9 ? &speeds_ampere : generation == 9 ? &speeds_hopper : &speeds_blackwell;
 }
 
-enum status agree(const struct profile *profiles, uint32_t ranks, struct model *model)
+/* The network wants long messages, so between domains half the lanes take twice the chunk. */
+enum { WIDER_BETWEEN_DOMAINS = 2 };
+
+static void lay_out_for_network(const struct settings *settings, uint32_t rank, uint32_t lanes,
+                                struct model *model)
 {
-    if (ranks == 0)
-        return fail(STATUS_INTERNAL, "A communicator has no ranks.");
+    const struct cluster *cluster = &model->cluster;
+    uint32_t chunk = settings->values[SETTING_CHUNK_SIZE];
+    uint32_t size = cluster_domain_size(cluster, cluster->seats[rank].domain);
+    model->slot_bytes = larger(chunk / 2 / CACHE_LINE_BYTES, cluster->smallest) * CACHE_LINE_BYTES;
+    uint32_t part = smaller(model->slot_bytes, WIDER_BETWEEN_DOMAINS * chunk / cluster->largest);
+    model->layout = layout_make(size, lanes, size * part);
+    layout_add_uplink(&model->layout, cluster_roster_bytes(cluster));
+    model->reproducible = settings->values[SETTING_REPRODUCIBLE];
+    model->forced_schedule = 1U << settings->values[SETTING_RAIL_ALGO] >> 1; /* "auto" is first */
+}
+
+enum status agree(struct profile *profiles, uint32_t ranks, uint32_t rank, uint32_t *leaders,
+                  struct model *model)
+{
+    *model = (struct model){.min_lanes = 1};
     TRY(check_alike(profiles, ranks));
-    uint32_t lanes = MAX_LANES, min_lanes = 1, generation = UINT32_MAX;
-    bool multicast = true;
-    for (uint32_t rank = 0; rank < ranks; rank++) {
-        const struct profile *profile = &profiles[rank];
-        uint32_t sharers;
-        TRY(count_on_same_gpu(profiles, ranks, rank, &sharers));
-        if (sharers < ranks)
-            TRY(check_path_allowed(profile, rank));
+    TRY(domains_form(profiles, ranks, leaders));
+    TRY(cluster_make(leaders, ranks, &model->cluster));
+    bool across = model->cluster.domains > 1, multicast = !across;
+    uint32_t lanes = MAX_LANES, generation = UINT32_MAX;
+    for (const struct profile *profile = profiles; profile < profiles + ranks; profile++) {
+        if (profile->sharers < ranks)
+            warn_of_unmet_level(profile);
         /* A team that is not running cannot answer its peers, so all must fit on the GPU. */
-        lanes = smaller(lanes, larger(profile->resident_teams / sharers, 1));
-        lanes = smaller(lanes, lanes_allowed(&profile->settings));
-        min_lanes = larger(min_lanes, lanes_wanted(&profile->settings));
+        lanes = smaller(lanes, larger(profile->resident_teams / profile->sharers, 1));
+        lanes = smaller(lanes, lanes_allowed(&profile->settings,
+                                             DEFAULT_LANES / (across ? WIDER_BETWEEN_DOMAINS : 1)));
+        model->min_lanes = larger(model->min_lanes, lanes_wanted(&profile->settings));
         generation = smaller(generation, profile->generation);
-        multicast &= profile->multicast && sharers == 1 && multicast_allowed(&profile->settings);
+        multicast &= profile->multicast && profile->sharers == 1 && multicast_allowed(&profile->settings);
     }
 
     const struct settings *settings = &profiles[0].settings;
-    *model = (struct model){
-        .speeds = speeds_of(profiles[0].on_gpu, generation),
-        .layout = layout_make(ranks, lanes, settings->values[SETTING_CHUNK_SIZE]),
-        .min_lanes = min_lanes,
-    };
+    model->speeds = speeds_of(profiles[0].on_gpu, generation);
+    if (across)
+        lay_out_for_network(settings, rank, lanes, model);
+    else
+        model->layout = layout_make(ranks, lanes, settings->values[SETTING_CHUNK_SIZE]);
     for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
         model->allowed[collective] = allowed_by(settings, collective);
     if (settings->values[SETTING_REPRODUCIBLE] &&

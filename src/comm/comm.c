@@ -2,6 +2,7 @@
 
 #include "src/base/log.h"
 #include "src/comm/executor.h"
+#include "src/comm/gateway.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,39 +42,71 @@ enum status comm_create(const struct comm_options *options, struct comm **create
     return STATUS_OK;
 }
 
-static enum status connect_executor(struct comm *comm, struct bootstrap *bootstrap)
+static enum status connect_executor(struct comm *comm, struct bootstrap *domain)
 {
-    if (bootstrap->ranks == 1)
-        return comm->executor->connect(comm, NULL);
     struct courier courier;
-    TRY(mailbox_open(&comm->mailbox, bootstrap));
-    TRY(courier_open(bootstrap, &courier));
+    TRY(courier_open(domain, &courier));
     enum status status = comm->executor->connect(comm, &courier);
     courier_close(&courier);
     return status;
 }
 
-static enum status agree_on_model(struct comm *comm, struct bootstrap *bootstrap)
+static enum status connect_domain(struct comm *comm, struct bootstrap *bootstrap,
+                                  const uint32_t *leaders)
 {
-    struct profile *profiles = calloc(bootstrap->ranks, sizeof *profiles);
-    if (!profiles)
-        return fail_out_of_memory();
-    enum status status = bootstrap_allgather(bootstrap, &comm->profile, profiles, sizeof *profiles);
-    if (status == STATUS_OK)
-        status = agree(profiles, bootstrap->ranks, &comm->model);
-    free(profiles);
+    if (comm->model.cluster.domains == 1)
+        return connect_executor(comm, bootstrap);
+    struct bootstrap domain;
+    TRY(bootstrap_subgroup(bootstrap, leaders, &domain));
+    enum status status = connect_executor(comm, &domain);
+    bootstrap_leave(&domain, status);
     return status;
+}
+
+/* `scratch` has room for a number per rank. */
+static enum status compare_profiles(struct comm *comm, struct bootstrap *bootstrap,
+                                    struct profile *profiles, uint32_t *scratch)
+{
+    TRY(bootstrap_locate(bootstrap, scratch));
+    comm->profile.machine = scratch[bootstrap->rank];
+    for (uint32_t rank = 0; rank < bootstrap->ranks; rank++)
+        comm->neighbours += scratch[rank] == comm->profile.machine;
+    if (comm->neighbours < bootstrap->ranks)
+        TRY(comm->executor->find_clique(comm));
+    return bootstrap_allgather(bootstrap, &comm->profile, profiles, sizeof *profiles);
+}
+
+static enum status agree_and_connect(struct comm *comm, struct bootstrap *bootstrap,
+                                     struct profile *profiles, uint32_t *leaders)
+{
+    uint32_t own = bootstrap->rank;
+    TRY(compare_profiles(comm, bootstrap, profiles, leaders));
+    TRY(agree(profiles, bootstrap->ranks, own, leaders, &comm->model));
+    if (bootstrap->ranks == 1)
+        return comm->executor->connect(comm, NULL);
+
+    for (uint32_t rank = 0; rank < bootstrap->ranks; rank++)
+        comm->spans_machines |=
+            leaders[rank] == leaders[own] && profiles[rank].machine != profiles[own].machine;
+    TRY(mailbox_open(&comm->mailbox, bootstrap));
+    TRY(connect_domain(comm, bootstrap, leaders));
+    return comm->model.cluster.domains > 1 ? gateway_open(comm, bootstrap, profiles) : STATUS_OK;
 }
 
 static enum status set_up(struct comm *comm, struct bootstrap *bootstrap)
 {
     TRY(failure_restore(&comm->early_failure));
     TRY(comm_check_usable(comm));
-    TRY(agree_on_model(comm, bootstrap));
-    TRY(connect_executor(comm, bootstrap));
+    struct profile *profiles = calloc(bootstrap->ranks, sizeof *profiles);
+    uint32_t *leaders = calloc(bootstrap->ranks, sizeof *leaders);
+    enum status status = profiles && leaders ? agree_and_connect(comm, bootstrap, profiles, leaders)
+                                             : fail_out_of_memory();
+    free(leaders);
+    free(profiles);
+    TRY(status);
 
     comm_domain(comm)->layout = comm->model.layout;
-    comm_domain(comm)->rank = bootstrap->rank;
+    comm_domain(comm)->rank = comm->model.cluster.seats[bootstrap->rank].place;
     memcpy(comm_domain(comm)->arenas, comm->mapping.arenas, sizeof comm_domain(comm)->arenas);
     /* No rank may launch while another still allocates or loads: in one process, the driver could
      * make that rank wait for the kernel that waits for it. */
@@ -83,7 +116,7 @@ static enum status set_up(struct comm *comm, struct bootstrap *bootstrap)
 static void announce(const struct comm *comm)
 {
     const struct model *model = &comm->model;
-    bool mapped = model->layout.ranks > 1;
+    bool mapped = model->cluster.ranks > 1;
     log_line(LOG_INFO, "Rank %u of %u is ready: %s, multicast %s, lanes %u, arena %zu bytes.",
              comm->options.rank, comm->options.ranks, mapped ? comm->mapping.ops->name : "no peers",
              model->multicast ? "on" : "off", model->layout.lanes, comm->mapping.bytes);
@@ -134,8 +167,14 @@ static enum status report_end(const struct comm *comm)
                                : "revoked");
 }
 
+enum status comm_check_unbroken(const struct comm *comm)
+{
+    return comm->broken ? failure_restore(&comm->breakage) : STATUS_OK;
+}
+
 enum status comm_check_usable(const struct comm *comm)
 {
+    TRY(comm_check_unbroken(comm));
     return comm->revoked || comm->closed ? report_end(comm) : STATUS_OK;
 }
 
@@ -146,7 +185,7 @@ enum status comm_drain(struct comm *comm)
     if (status == STATUS_OK && comm->aborted)
         status = report_end(comm);
     pthread_mutex_unlock(&comm->in_use);
-    return status;
+    return status == STATUS_OK ? comm_check_unbroken(comm) : status;
 }
 
 void comm_revoke(struct comm *comm)
@@ -154,6 +193,16 @@ void comm_revoke(struct comm *comm)
     comm->revoked = true;
     uint32_t *word = comm->abort_word;
     __atomic_store_n(word, 1, __ATOMIC_RELEASE);
+}
+
+void comm_break(struct comm *comm, enum status status)
+{
+    if (comm->revoked || atomic_flag_test_and_set(&comm->breaking))
+        return;
+    failure_keep_first(&comm->breakage, status);
+    log_line(LOG_WARNING, "%s", comm->breakage.text);
+    comm->broken = true;
+    comm_revoke(comm);
 }
 
 void comm_abort(struct comm *comm)
@@ -174,6 +223,7 @@ enum status comm_close(struct comm *comm)
 
 void comm_free(struct comm *comm)
 {
+    cluster_free(&comm->model.cluster);
     mailbox_destroy(&comm->mailbox);
     pthread_mutex_destroy(&comm->in_use);
     free(comm);

@@ -36,10 +36,17 @@ struct comm {
     struct mapping mapping;
     const struct executor *executor;
     struct gpu *gpu;
+    struct gateway *gateway; /* NULL if there is only one domain */
+    size_t pool_on_gpu_bytes;
+    uint32_t neighbours; /* the ranks on this machine */
+    bool spans_machines; /* this rank's domain does */
 
     uint32_t host_abort_word;
     uint32_t *_Atomic abort_word; /* the host's address of what the domain's `abort` points to */
     atomic_bool revoked, aborted;
+    atomic_flag breaking;
+    atomic_bool broken;
+    struct failure breakage; /* once it is broken */
 
     /* Abort may come from another thread. It waits on this for a call that is under way. */
     pthread_mutex_t in_use;
@@ -67,6 +74,10 @@ enum status comm_drain(struct comm *comm);
  * init, and that of its children. */
 void comm_revoke(struct comm *comm);
 void comm_abort(struct comm *comm);
+
+/* Revokes it for a failure that was found while its work ran, of which the first is kept. */
+void comm_break(struct comm *comm, enum status status);
+enum status comm_check_unbroken(const struct comm *comm);
 
 /* Drains, then lets go of the device and the peers. Later calls fail, and a child that is still
  * connecting can finish. */

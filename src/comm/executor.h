@@ -4,21 +4,39 @@
 
 #include "algorithms/schedule.h"
 #include "src/comm/comm.h"
+#include "transports/network/transport.h"
+
+/* Memory that teams share with a proxy or a NIC. In host memory, it starts as zeros. */
+struct reservation {
+    struct region region;
+    char *for_kernels;
+};
 
 struct executor {
     /* Takes the device and describes it in the profile. */
     enum status (*open)(struct comm *comm);
 
-    /* Makes all that a call will need, so that calls allocate nothing. `courier` is NULL for a
-     * single rank. May turn the model's multicast off, on all ranks alike. */
+    /* Adds what only a job of several machines needs to know. */
+    enum status (*find_clique)(struct comm *comm);
+
+    /* Makes all that a call will need in the domain, so that calls allocate nothing. `courier` is
+     * the domain's, or NULL for a single rank. May turn the model's multicast off, on all ranks
+     * alike. */
     enum status (*connect)(struct comm *comm, struct courier *courier);
+
+    /* Releasing empties the reservation, and does nothing to an empty one. */
+    enum status (*reserve)(struct comm *comm, size_t bytes, bool on_gpu, struct reservation *made);
+    void (*release)(struct comm *comm, struct reservation *reservation);
+
+    /* Whether a graph holds any of its work. Any thread may ask, once some has been captured. */
+    bool (*has_graphs)(const struct comm *comm);
 
     /* Runs the schedule that was made from the calls. */
     enum status (*run)(struct comm *comm, struct schedule *schedule, const struct call *calls,
                        size_t count);
     enum status (*drain)(struct comm *comm);
 
-    /* Undoes as much of open and connect as was done. */
+    /* Undoes as much of open and connect as was done, and closes the gateway. */
     void (*close)(struct comm *comm);
 };
 

@@ -2,7 +2,9 @@
 #include "src/comm/executor.h"
 
 #include "src/base/log.h"
+#include "src/comm/gateway.h"
 #include "src/comm/gpu_launch.h"
+#include "src/comm/gpu_memory.h"
 #include "src/cuda/context.h"
 #include "transports/multicast.h"
 
@@ -63,6 +65,23 @@ static enum status open_gpu(struct comm *comm)
     CUuuid uuid;
     TRY(CUDA(cuDeviceGetUuid, &uuid, device));
     memcpy(profile->uuid, uuid.bytes, UUID_BYTES);
+    return CUDA(cuDeviceGetPCIBusId, profile->bus_id, sizeof profile->bus_id, device);
+}
+
+static enum status find_clique(struct comm *comm)
+{
+    struct profile *profile = &comm->profile;
+    struct visit visit;
+    if (!profile->settings.values[SETTING_MNNVL_ENABLE] ||
+        !nvml_clique_of(profile->uuid, &profile->clique))
+        return STATUS_OK;
+    TRY(context_enter_relaxed(&comm->gpu->context, &visit));
+    profile->in_clique = fabric_is_usable(comm->gpu->context.device);
+    context_leave(&visit);
+    if (!profile->in_clique)
+        log_once(LOG_WARNING, "This GPU's NVLink reaches other hosts, but it cannot share memory "
+                              "with them, so they use the network. Give the job an IMEX channel, "
+                              "or set NCCL_MNNVL_ENABLE=0.");
     return STATUS_OK;
 }
 
@@ -101,7 +120,13 @@ static enum status prepare(struct comm *comm, struct courier *courier)
     if (!courier)
         return STATUS_OK;
     TRY(make_abort_word(comm));
-    TRY(mapping_connect(&comm->mapping, &comm->model.layout, courier));
+    const struct layout *layout = &comm->model.layout;
+    if (comm->spans_machines)
+        comm->mapping.ops = &mapping_fabric;
+    TRY(mapping_connect(&comm->mapping, layout, courier));
+    if (layout->roster_bytes > 0)
+        TRY(gpu_upload(comm->mapping.arenas[courier->bootstrap->rank] + layout_roster(layout),
+                       comm->model.cluster.roster, layout->roster_bytes));
     return comm->model.multicast ? try_multicast(comm, courier) : STATUS_OK;
 }
 
@@ -114,12 +139,39 @@ static enum status connect_gpu(struct comm *comm, struct courier *courier)
     return status;
 }
 
+static enum status reserve_gpu(struct comm *comm, size_t bytes, bool on_gpu,
+                               struct reservation *made)
+{
+    struct visit visit;
+    TRY(context_enter_relaxed(&comm->gpu->context, &visit));
+    enum status status = on_gpu ? gpu_reserve_for_nic(comm->gpu->context.device, bytes,
+                                                      comm->profile.settings.values[SETTING_DMABUF_ENABLE], made)
+                                : gpu_reserve_pinned(bytes, made);
+    context_leave(&visit);
+    return status;
+}
+
+static void release_gpu(struct comm *comm, struct reservation *reservation)
+{
+    struct visit visit;
+    if (context_enter_relaxed(&comm->gpu->context, &visit) == STATUS_OK) {
+        gpu_release(reservation);
+        context_leave(&visit);
+    }
+    *reservation = (struct reservation){0};
+}
+
+static bool has_graphs(const struct comm *comm)
+{
+    return graphs_exist(comm->gpu->launcher.graphs);
+}
+
 static enum status run_gpu(struct comm *comm, struct schedule *schedule, const struct call *calls,
                            size_t count)
 {
     struct visit visit;
     TRY(context_enter(&comm->gpu->context, &visit));
-    enum status status = launcher_run(&comm->gpu->launcher, schedule, &comm->batch, calls, count);
+    enum status status = launcher_run(&comm->gpu->launcher, schedule, &comm->batch, comm->gateway, calls, count);
     context_leave(&visit);
     return status;
 }
@@ -150,6 +202,11 @@ static void close_gpu(struct comm *comm)
     struct visit visit;
     if (!comm->gpu)
         return;
+    if (context_enter_relaxed(&comm->gpu->context, &visit) == STATUS_OK) {
+        launcher_await_graphs(&comm->gpu->launcher);
+        context_leave(&visit);
+    }
+    gateway_close(comm);
     comm->abort_word = &comm->host_abort_word;
     if (context_enter_relaxed(&comm->gpu->context, &visit) == STATUS_OK) {
         release_in_context(comm);
@@ -160,4 +217,4 @@ static void close_gpu(struct comm *comm)
     comm->gpu = NULL;
 }
 
-const struct executor executor_gpu = {open_gpu, connect_gpu, run_gpu, drain_gpu, close_gpu};
+const struct executor executor_gpu = {open_gpu, find_clique, connect_gpu, reserve_gpu, release_gpu, has_graphs, run_gpu, drain_gpu, close_gpu};

@@ -23,15 +23,21 @@ static void destroy_event(CUevent event)
         driver.cuEventDestroy(event);
 }
 
+void launcher_await_graphs(const struct launcher *launcher)
+{
+    if (!launcher->graphs || graphs_await_none(launcher->graphs))
+        return;
+    log_once(LOG_WARNING, "A communicator has ended before a CUDA graph that holds its calls. "
+                          "That graph must not be launched again. Destroy graphs first.");
+    /* Nothing else tells whether a replay is still running. */
+    if (!launcher->orders_replays)
+        driver.cuCtxSynchronize();
+}
+
 void launcher_close(struct launcher *launcher)
 {
-    if (launcher->graphs && !graphs_close(launcher->graphs)) {
-        log_once(LOG_WARNING, "A communicator has ended before a CUDA graph that holds its calls. "
-                              "That graph must not be launched again. Destroy graphs first.");
-        /* Nothing else tells whether a replay is still running. */
-        if (!launcher->orders_replays)
-            driver.cuCtxSynchronize();
-    }
+    if (launcher->graphs)
+        graphs_close(launcher->graphs);
     for (size_t i = 0; i < OPEN_CAPTURES; i++)
         destroy_event(launcher->captures[i].latest);
     destroy_event(launcher->arrival);
@@ -140,7 +146,7 @@ static enum status announce_launch(const struct call *calls, size_t count)
 }
 
 enum status launcher_run(struct launcher *launcher, struct schedule *schedule, union batch *batch,
-                         const struct call *calls, size_t count)
+                         struct gateway *gateway, const struct call *calls, size_t count)
 {
     CUstream stream = calls[0].stream;
     cuuint64_t capture;
@@ -149,8 +155,12 @@ enum status launcher_run(struct launcher *launcher, struct schedule *schedule, u
     CUevent done;
     TRY(begin(launcher, stream, capture, &done));
     enum status status = announce_launch(calls, count);
-    while (status == STATUS_OK && schedule_next(schedule, batch))
+    while (status == STATUS_OK && schedule_next(schedule, batch)) {
+        gateway_expect(gateway, &batch->head, capture != NO_CAPTURE);
         status = module_launch(launcher->module, batch, stream);
+    }
+    if (status != STATUS_OK)
+        gateway_cancel_expected(gateway);
     /* Even after a failure, since teardown must wait for what was launched before it. */
     TRY(end(launcher, stream, done));
     return status == STATUS_OK ? release_streams(done, calls, count) : status;

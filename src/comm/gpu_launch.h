@@ -4,6 +4,7 @@
 
 #include "algorithms/schedule.h"
 #include "kernels/cuda/module.h"
+#include "src/comm/gateway.h"
 #include "src/cuda/graphs.h"
 
 enum { OPEN_CAPTURES = 8 };
@@ -30,8 +31,11 @@ struct launcher {
 enum status launcher_open(struct launcher *launcher, CUcontext context, bool orders_replays);
 void launcher_close(struct launcher *launcher);
 
+/* After this and a drain, none of its kernels runs. */
+void launcher_await_graphs(const struct launcher *launcher);
+
 /* The launches wait for the streams of all calls, and all of those wait for the launches. */
 enum status launcher_run(struct launcher *launcher, struct schedule *schedule, union batch *batch,
-                         const struct call *calls, size_t count);
+                         struct gateway *gateway, const struct call *calls, size_t count);
 
 #endif

@@ -2,7 +2,11 @@
 #include "src/comm/executor.h"
 
 #include "kernels/host/run.h"
+#include "src/comm/gateway.h"
 #include "src/topo/cpu.h"
+
+#include <string.h>
+#include <sys/mman.h>
 
 /* A few microseconds. Even with processors to spare, two ranks may find themselves on one. */
 enum { SPINS_BEFORE_YIELDING = 200 };
@@ -15,15 +19,45 @@ static enum status open_host(struct comm *comm)
     return STATUS_OK;
 }
 
+static enum status find_no_clique(struct comm *comm)
+{
+    (void)comm;
+    return STATUS_OK;
+}
+
 static enum status connect_host(struct comm *comm, struct courier *courier)
 {
     if (!courier)
         return STATUS_OK;
     /* With too few processors, a rank that spins keeps the one that it waits for from running. */
-    comm_domain(comm)->patience =
-        comm->options.ranks <= cpu_usable_threads() ? SPINS_BEFORE_YIELDING : 0;
+    const struct model *model = &comm->model;
+    uint32_t threads = comm->neighbours * (model->cluster.domains > 1 ? 2 : 1); /* with proxies */
+    comm_domain(comm)->patience = threads <= cpu_usable_threads() ? SPINS_BEFORE_YIELDING : 0;
     comm_domain(comm)->abort = comm->abort_word;
-    return mapping_connect(&comm->mapping, &comm->model.layout, courier);
+    TRY(mapping_connect(&comm->mapping, &model->layout, courier));
+    memcpy(comm->mapping.arenas[courier->bootstrap->rank] + layout_roster(&model->layout),
+           model->cluster.roster, model->layout.roster_bytes);
+    return STATUS_OK;
+}
+
+static enum status reserve_host(struct comm *comm, size_t bytes, bool on_gpu,
+                                struct reservation *made)
+{
+    (void)comm;
+    (void)on_gpu;
+    char *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED)
+        return fail_out_of_memory();
+    *made = (struct reservation){{base, bytes, .dmabuf = -1}, base};
+    return STATUS_OK;
+}
+
+static void release_host(struct comm *comm, struct reservation *reservation)
+{
+    (void)comm;
+    if (reservation->region.base)
+        munmap(reservation->region.base, reservation->region.bytes);
+    *reservation = (struct reservation){0};
 }
 
 static enum status run_host(struct comm *comm, struct schedule *schedule, const struct call *calls,
@@ -31,8 +65,10 @@ static enum status run_host(struct comm *comm, struct schedule *schedule, const 
 {
     (void)calls; /* their streams mean nothing here */
     (void)count;
-    while (schedule_next(schedule, &comm->batch))
+    while (schedule_next(schedule, &comm->batch)) {
+        gateway_expect(comm->gateway, &comm->batch.head, false);
         host_run(&comm->batch);
+    }
     return STATUS_OK;
 }
 
@@ -44,7 +80,8 @@ static enum status drain_host(struct comm *comm)
 
 static void close_host(struct comm *comm)
 {
+    gateway_close(comm);
     mapping_disconnect(&comm->mapping);
 }
 
-const struct executor executor_host = {open_host, connect_host, run_host, drain_host, close_host};
+const struct executor executor_host = {open_host, find_no_clique, connect_host, reserve_host, release_host, .run = run_host, drain_host, close_host};

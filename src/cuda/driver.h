@@ -47,6 +47,7 @@
     X(cuMemRelease)                      \
     X(cuMemSetAccess)                    \
     X(cuMemUnmap)                        \
+    X(cuMemcpyHtoDAsync)                 \
     X(cuMemsetD8Async)                   \
     X(cuModuleGetFunction)               \
     X(cuModuleLoadData)                  \

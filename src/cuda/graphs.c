@@ -37,11 +37,19 @@ enum status graphs_add(struct graphs *graphs, CUgraph graph)
     return status;
 }
 
-bool graphs_close(struct graphs *graphs)
+bool graphs_exist(const struct graphs *graphs)
 {
-    for (int naps = 0; graphs->references > 1 && naps < MOST_NAPS; naps++)
+    return graphs->references > 1;
+}
+
+bool graphs_await_none(const struct graphs *graphs)
+{
+    for (int naps = 0; graphs_exist(graphs) && naps < MOST_NAPS; naps++)
         nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-    bool all_gone = graphs->references == 1;
+    return !graphs_exist(graphs);
+}
+
+void graphs_close(struct graphs *graphs)
+{
     drop(graphs);
-    return all_gone;
 }

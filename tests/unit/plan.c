@@ -21,7 +21,8 @@ static struct model h100_model(uint32_t ranks)
         cr_assert_eq(settings_read(&profiles[rank].settings), STATUS_OK);
     }
     struct model model;
-    cr_assert_eq(agree(profiles, ranks, &model), STATUS_OK);
+    uint32_t leaders[MAX_DOMAIN_RANKS];
+    cr_assert_eq(agree(profiles, ranks, 0, leaders, &model), STATUS_OK);
     return model;
 }
 

@@ -51,14 +51,14 @@ const struct description setting_table[SETTING_COUNT] = {
         .fallback = -1, .most = 1},
 
     [SETTING_P2P_DISABLE] = {"NCCL_P2P_DISABLE", KIND_SWITCH,
-        "Forbids access between GPUs. Tutti has no other path, so init on several GPUs fails.",
+        "Forbids access between GPUs. Each is then a domain of its own, and uses the network.",
         .most = 1},
     [SETTING_P2P_LEVEL] = {"NCCL_P2P_LEVEL", KIND_DISTANCE,
-        "LOC acts as NCCL_P2P_DISABLE=1. Tutti measures no distances, so other limits earn a "
+        "LOC acts as NCCL_P2P_DISABLE=1. Other limits are not enforced, and earn a "
         "warning unless the GPUs are on an NVLink switch with multicast.",
         DISTANCES, .fallback = DISTANCE_SYS},
     [SETTING_SHM_DISABLE] = {"NCCL_SHM_DISABLE", KIND_SWITCH,
-        "Forbids shared host memory. GPU ranks use none, and init of several host ranks fails.",
+        "Forbids shared host memory. GPU ranks use none, and host ranks then use the network.",
         .most = 1},
     [SETTING_NVLS_ENABLE] = {"NCCL_NVLS_ENABLE", KIND_SWITCH,
         "0 on any rank turns multicast off. Otherwise it is used where all ranks can set it up.",

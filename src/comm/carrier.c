@@ -1,0 +1,76 @@
+#include "src/comm/carrier.h"
+
+#include <stdlib.h>
+
+enum { MEGABITS_IF_UNKNOWN = 10000 };
+
+enum status carrier_prefer(struct carrier *carrier, const struct profile *profiles, uint32_t rank,
+                           uint32_t ranks)
+{
+    static const struct transport *const named[] = {[NET_AUTO] = &transport_verbs,
+                                                    [NET_IB] = &transport_verbs,
+                                                    [NET_UCX] = &transport_ucx,
+                                                    [NET_SOCKET] = &transport_tcp};
+    TRY(settings_check_network());
+    int64_t net = profiles[0].settings.values[SETTING_NET];
+    *carrier = (struct carrier){named[net], .may_fall_back = net == NET_AUTO};
+    for (uint32_t other = 0; other < ranks; other++) {
+        const struct settings *settings = &profiles[other].settings;
+        TRY(setting_compare(SETTING_NET, &profiles[0].settings, settings, (int)other));
+        if (net == NET_AUTO && settings->values[SETTING_IB_DISABLE]) {
+            carrier->transport = &transport_tcp;
+            carrier->may_fall_back = false;
+        }
+        carrier->neighbours_before += other < rank && profiles[other].machine == profiles[rank].machine;
+    }
+    return STATUS_OK;
+}
+
+/* What a rank has. */
+struct offer {
+    uint32_t nics;
+    uint32_t megabits;
+};
+
+static enum status choose_nics(struct carrier *carrier, const struct comm *comm, struct offer *offer)
+{
+    const struct profile *profile = &comm->profile;
+    struct nic nics[MAX_NICS];
+    struct nic_choice choice;
+    uint32_t count;
+    TRY(carrier->transport->list(nics, &count));
+    TRY(profile->on_gpu ? rails_for_gpu(profile->bus_id, nics, count, &choice)
+                        : rails_for_host(carrier->neighbours_before, nics, count, &choice));
+
+    *offer = (struct offer){.nics = smaller(choice.count, comm->model.layout.lanes)};
+    for (uint32_t stripe = 0; stripe < MAX_STRIPES; stripe++) {
+        const struct nic *nic = &nics[choice.nics[stripe % choice.count]];
+        carrier->nics[stripe] = *nic;
+        if (stripe < offer->nics)
+            offer->megabits += nic->megabits ? nic->megabits : MEGABITS_IF_UNKNOWN;
+    }
+    carrier->tries_gpudirect = profile->on_gpu && carrier->transport == &transport_verbs &&
+                               choice.distance <= profile->settings.values[SETTING_NET_GDR_LEVEL];
+    return STATUS_OK;
+}
+
+enum status carrier_agree(struct carrier *carrier, const struct comm *comm,
+                          struct bootstrap *bootstrap, struct failure *refusal)
+{
+    struct offer own;
+    TRY(bootstrap_vote(bootstrap, choose_nics(carrier, comm, &own), refusal));
+    if (refusal->status != STATUS_OK)
+        return STATUS_OK;
+    struct offer *offers = calloc(bootstrap->ranks, sizeof *offers);
+    if (!offers)
+        return fail_out_of_memory();
+    enum status status = bootstrap_allgather(bootstrap, &own, offers, sizeof own);
+    for (uint32_t rank = 0; rank < bootstrap->ranks; rank++) {
+        own.nics = larger(own.nics, offers[rank].nics);
+        own.megabits = smaller(own.megabits, offers[rank].megabits);
+    }
+    carrier->stripes = own.nics;
+    carrier->rate = own.megabits / 8.0;
+    free(offers);
+    return status;
+}

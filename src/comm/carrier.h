@@ -1,0 +1,28 @@
+/* Choosing what carries data between domains: the transport, and this rank's NICs. */
+#ifndef TUTTI_COMM_CARRIER_H
+#define TUTTI_COMM_CARRIER_H
+
+#include "src/comm/comm.h"
+#include "src/topo/rails.h"
+#include "transports/network/transport.h"
+
+struct carrier {
+    const struct transport *transport;
+    bool may_fall_back;
+    uint32_t neighbours_before; /* lower ranks on this machine */
+
+    uint32_t stripes; /* the same on all ranks, so one with fewer NICs names some twice */
+    struct nic nics[MAX_STRIPES];
+    bool tries_gpudirect;
+    double rate; /* of the slowest rank, in bytes per microsecond */
+};
+
+/* The transport that the settings of all ranks ask for. */
+enum status carrier_prefer(struct carrier *carrier, const struct profile *profiles, uint32_t rank,
+                           uint32_t ranks);
+
+/* All ranks call this together. If any has no NIC for the transport, all get the same `refusal`. */
+enum status carrier_agree(struct carrier *carrier, const struct comm *comm,
+                          struct bootstrap *bootstrap, struct failure *refusal);
+
+#endif

@@ -1,0 +1,225 @@
+#include "src/comm/gateway.h"
+
+#include "src/base/log.h"
+#include "src/base/span.h"
+#include "src/comm/carrier.h"
+#include "src/comm/executor.h"
+#include "transports/proxy/proxy.h"
+
+#include <stdlib.h>
+
+struct gateway {
+    struct comm *comm;
+    struct reservation desks, pool;
+    struct shift shifts[MAX_STRIPES];
+    struct network_address addresses[MAX_STRIPES];
+
+    uint64_t launches;
+    _Atomic uint64_t expected[MAX_LANES]; /* the latest launch that each lane has been given */
+    atomic_bool captured;
+};
+
+static struct desk *desks_of(const struct gateway *gateway)
+{
+    return (struct desk *)gateway->desks.region.base;
+}
+
+static enum outlook look_out(void *owner)
+{
+    struct gateway *gateway = owner;
+    struct comm *comm = gateway->comm;
+    if (comm->revoked)
+        return OUTLOOK_QUIET;
+    for (uint32_t lane = 0; lane < comm->model.layout.lanes; lane++)
+        if (__atomic_load_n(&desks_of(gateway)[lane].finished, __ATOMIC_RELAXED) <
+            gateway->expected[lane])
+            return OUTLOOK_WORK;
+    return gateway->captured && comm->executor->has_graphs(comm) ? OUTLOOK_GRAPHS : OUTLOOK_QUIET;
+}
+
+static void give_up(void *owner, enum status status)
+{
+    comm_break(((struct gateway *)owner)->comm, status);
+}
+
+static void close_clerks(struct gateway *gateway)
+{
+    struct comm *comm = gateway->comm;
+    for (struct shift *shift = gateway->shifts; shift < gateway->shifts + MAX_STRIPES; shift++) {
+        if (shift->proxy)
+            proxy_leave(shift, !comm->revoked);
+        if (shift->clerk)
+            clerk_close(shift->clerk);
+        shift->clerk = NULL;
+    }
+    comm->executor->release(comm, &gateway->pool);
+}
+
+static enum status open_clerks(struct gateway *gateway, const struct bootstrap *bootstrap,
+                               const struct carrier *carrier, bool on_gpu)
+{
+    struct comm *comm = gateway->comm;
+    const struct model *model = &comm->model;
+    struct pool pool =
+        pool_make(bootstrap->ranks, model->layout.lanes, carrier->stripes, model->slot_bytes);
+    TRY(comm->executor->reserve(comm, pool_bytes(&pool), on_gpu, &gateway->pool));
+    for (uint32_t stripe = 0; stripe < carrier->stripes; stripe++) {
+        struct clerk_options options = {{carrier->transport, carrier->nics[stripe],
+                                         gateway->pool.region, .token = bootstrap->token,
+                                         bootstrap->rank, bootstrap->ranks, bootstrap->address},
+                                        pool,
+                                        stripe,
+                                        desks_of(gateway),
+                                        give_up,
+                                        gateway};
+        TRY(clerk_open(&options, &gateway->shifts[stripe].clerk, &gateway->addresses[stripe]));
+    }
+    return STATUS_OK;
+}
+
+/* Peers see no difference between a pool on the GPU and one in host memory, so each rank decides.
+ */
+static enum status open_nearest_pool(struct gateway *gateway, const struct bootstrap *bootstrap,
+                                     const struct carrier *carrier)
+{
+    if (carrier->tries_gpudirect) {
+        if (open_clerks(gateway, bootstrap, carrier, true) == STATUS_OK)
+            return STATUS_OK;
+        log_once(LOG_WARNING, "GPUDirect is off, so data passes through host memory: %s",
+                 failure_text());
+        close_clerks(gateway);
+    }
+    return open_clerks(gateway, bootstrap, carrier, false);
+}
+
+static enum status open_on_all(struct gateway *gateway, struct bootstrap *bootstrap,
+                               struct carrier *carrier, struct failure *refusal)
+{
+    TRY(carrier_agree(carrier, gateway->comm, bootstrap, refusal));
+    if (refusal->status != STATUS_OK)
+        return STATUS_OK;
+    return bootstrap_vote(bootstrap, open_nearest_pool(gateway, bootstrap, carrier), refusal);
+}
+
+/* What a user has asked for, or has set wrongly, is not worked around. */
+static enum status open_or_fall_back(struct gateway *gateway, struct bootstrap *bootstrap,
+                                     struct carrier *carrier)
+{
+    struct failure refusal;
+    TRY(open_on_all(gateway, bootstrap, carrier, &refusal));
+    if (refusal.status == STATUS_SYSTEM && carrier->may_fall_back) {
+        if (bootstrap->rank == 0)
+            log_once(LOG_WARNING,
+                     "Falling back to TCP between domains, which is far slower than verbs: %s "
+                     "NCCL_NET=Socket skips the attempt.",
+                     refusal.text);
+        close_clerks(gateway);
+        carrier->transport = &transport_tcp;
+        TRY(open_on_all(gateway, bootstrap, carrier, &refusal));
+    }
+    if (refusal.status != STATUS_OK)
+        return fail(refusal.status, "The %s transport cannot be used: %s", carrier->transport->name,
+                    refusal.text);
+    return STATUS_OK;
+}
+
+static enum status introduce(struct gateway *gateway, struct bootstrap *bootstrap, uint32_t stripe)
+{
+    struct network_address *all = calloc(bootstrap->ranks, sizeof *all);
+    if (!all)
+        return fail_out_of_memory();
+    enum status status =
+        bootstrap_allgather(bootstrap, &gateway->addresses[stripe], all, sizeof *all);
+    if (status == STATUS_OK)
+        status = network_introduce(clerk_network(gateway->shifts[stripe].clerk), all);
+    free(all);
+    return status;
+}
+
+static void announce(const struct gateway *gateway, const struct carrier *carrier)
+{
+    const struct comm *comm = gateway->comm;
+    char nics[256] = "";
+    for (uint32_t stripe = 0; stripe < carrier->stripes; stripe++)
+        text_append(nics, sizeof nics, carrier->nics[stripe].port ? " %s:%u" : " %s",
+                    carrier->nics[stripe].name, carrier->nics[stripe].port);
+    log_line(LOG_INFO, "Rank %u is in domain %u of %u, and reaches the others by %s on%s: %s, pool %zu bytes.",
+             comm->options.rank, comm->model.cluster.seats[comm->options.rank].domain,
+             comm->model.cluster.domains, carrier->transport->name, nics,
+             network_reach(clerk_network(gateway->shifts[0].clerk)), gateway->pool.region.bytes);
+}
+
+enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
+                         const struct profile *profiles)
+{
+    struct model *model = &comm->model;
+    struct gateway *gateway = comm->gateway = calloc(1, sizeof *gateway);
+    if (!gateway)
+        return fail_out_of_memory();
+    gateway->comm = comm;
+    struct carrier carrier;
+    TRY(carrier_prefer(&carrier, profiles, bootstrap->rank, bootstrap->ranks));
+    TRY(comm->executor->reserve(comm, model->layout.lanes * sizeof(struct desk), false,
+                                &gateway->desks));
+    TRY(open_or_fall_back(gateway, bootstrap, &carrier));
+    announce(gateway, &carrier);
+
+    model->nic_rate = carrier.rate;
+    comm->pool_on_gpu_bytes = gateway->pool.region.on_gpu ? gateway->pool.region.bytes : 0;
+    comm_domain(comm)->uplink = (struct uplink){(struct desk *)gateway->desks.for_kernels,
+                                                gateway->pool.for_kernels,
+                                                .rank = bootstrap->rank,
+                                                bootstrap->ranks,
+                                                model->cluster.seats[bootstrap->rank].domain,
+                                                model->slot_bytes};
+    for (uint32_t stripe = 0; stripe < carrier.stripes; stripe++) {
+        struct shift *shift = &gateway->shifts[stripe];
+        shift->spin_ms = comm->profile.settings.values[SETTING_PROXY_SPIN];
+        shift->outlook = look_out;
+        shift->owner = gateway;
+        TRY(introduce(gateway, bootstrap, stripe));
+        TRY(proxy_join(shift, &carrier.nics[stripe]));
+    }
+    return STATUS_OK;
+}
+
+void gateway_close(struct comm *comm)
+{
+    if (!comm->gateway)
+        return;
+    close_clerks(comm->gateway);
+    comm->executor->release(comm, &comm->gateway->desks);
+    free(comm->gateway);
+    comm->gateway = NULL;
+}
+
+static bool uses_network(const struct batch_head *batch)
+{
+    const struct work *work = &batch->first;
+    for (uint32_t left = batch->works; left > 0; left--, work = work_after(work))
+        if (work->algorithm >= COLLECTIVE_ACROSS)
+            return true;
+    return false;
+}
+
+void gateway_expect(struct gateway *gateway, struct batch_head *batch, bool captured)
+{
+    batch->domain.uplink.launch = 0;
+    if (!gateway || !uses_network(batch))
+        return;
+    if (captured) {
+        gateway->captured = true;
+    } else {
+        batch->domain.uplink.launch = ++gateway->launches;
+        for (uint32_t lane = 0, lanes = batch_lanes(batch); lane < lanes; lane++)
+            gateway->expected[lane] = gateway->launches;
+    }
+    for (uint32_t stripe = 0; stripe < MAX_STRIPES && gateway->shifts[stripe].proxy; stripe++)
+        proxy_wake(&gateway->shifts[stripe]);
+}
+
+void gateway_cancel_expected(struct gateway *gateway)
+{
+    for (uint32_t lane = 0; gateway && lane < MAX_LANES; lane++)
+        gateway->expected[lane] = 0;
+}

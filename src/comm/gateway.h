@@ -1,0 +1,21 @@
+/* A communicator's way to the other domains: a transport that all ranks can use, this rank's NICs,
+ * the pool that they reach, and a clerk on each NIC's proxy. */
+#ifndef TUTTI_COMM_GATEWAY_H
+#define TUTTI_COMM_GATEWAY_H
+
+#include "src/comm/comm.h"
+
+/* All ranks call this together. It completes the model and the domain's uplink. Whether it succeeds
+ * or not, gateway_close undoes it. */
+enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
+                         const struct profile *profiles);
+
+/* Once no kernel of the communicator can run any more. Does nothing without a gateway. */
+void gateway_close(struct comm *comm);
+
+/* Tells the proxies of a batch before it is launched or `captured`, since a launch may block. Both
+ * do nothing with NULL. */
+void gateway_expect(struct gateway *gateway, struct batch_head *batch, bool captured);
+void gateway_cancel_expected(struct gateway *gateway);
+
+#endif
