@@ -92,7 +92,7 @@ static enum status submit(const char *function, const struct request *request,
         return fail(STATUS_ARGUMENT, "%s: %s is %d, but with %u ranks it must be 0 to %u.",
                     function, root, request->root, comm->options.ranks, comm->options.ranks - 1);
 
-    struct call call = {request->collective, .root = root ? request->root : NO_ROOT,
+    struct call call = {request->collective, .root = root ? (uint32_t)request->root : NO_ROOT,
                         .stream = request->stream};
     TRY(op_resolve(function, request->handle, request->op, (enum type)request->type,
                    &call.reduction));
