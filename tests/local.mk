@@ -11,7 +11,7 @@ criterion_cppflags = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 # Single parts, linked with the library's insides.
 check_PROGRAMS += tests/unit/suite
 TESTS += tests/unit/suite
-tests_unit_suite_SOURCES = tests/unit/arithmetic.c tests/unit/plan.c tests/unit/settings.c \
+tests_unit_suite_SOURCES = tests/unit/arithmetic.c tests/unit/plan.c tests/unit/rails.c tests/unit/settings.c \
 	tests/support/reference.c tests/support/reference.h
 tests_unit_suite_CPPFLAGS = $(criterion_cppflags)
 tests_unit_suite_LDADD = libcore.la $(CRITERION_LIBS)
@@ -20,7 +20,7 @@ tests_unit_suite_LDFLAGS = -no-install
 # The library as it ships. Its suites are named host and gpu.
 check_PROGRAMS += tests/library/suite
 TESTS += tests/library/host.test
-tests_library_suite_SOURCES = tests/library/arguments.c tests/library/children.c \
+tests_library_suite_SOURCES = tests/library/across.c tests/library/arguments.c tests/library/children.c \
 	tests/library/counters.c tests/library/descent.c tests/library/groups.c \
 	tests/library/lifecycle.c tests/library/programs.c tests/library/rendezvous.c \
 	tests/library/results.c \
@@ -43,8 +43,8 @@ check-mutants: all
 check-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) tests/library/suite
 	export SEED=$${SEED:-$$(date +%s)} PROGRAM_COUNT=$${PROGRAM_COUNT:-1000}; echo "SEED=$$SEED"; \
-	tests/gpusim/run --machine hgx-h100 --races --hostile --dirty-memory -- \
-		tests/library/suite --jobs 1 --filter '*/random_programs'
+	tests/gpusim/run --machine hgx-h100 --hosts 6 --races --hostile --dirty-memory -- \
+		tests/library/suite --jobs 1 --filter '*/*random_programs'
 endif
 endif
 

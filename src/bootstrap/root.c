@@ -19,7 +19,7 @@ struct root {
     struct ticket ticket;
     struct token token;
     struct lobby *lobby;
-    struct link guests[MAX_GUESTS];
+    struct branch guests[MAX_GUESTS];
 
     /* From the first hello on. */
     uint32_t ranks, arrived, linked;
@@ -45,7 +45,7 @@ __attribute__((format(printf, 3, 4))) static void end_with(struct root *root, en
     vsnprintf(failure->text, sizeof failure->text, format, arguments);
     va_end(arguments);
     failure->status = status;
-    for (struct link *guest = root->guests; guest < root->guests + MAX_GUESTS; guest++) {
+    for (struct branch *guest = root->guests; guest < root->guests + MAX_GUESTS; guest++) {
         wire_send_failure(guest->socket, failure);
         wire_hang_up(&guest->socket);
     }
@@ -58,9 +58,9 @@ static void break_down(struct root *root, enum status status)
     root->given_up = true;
 }
 
-static struct link *vacancy(struct root *root)
+static struct branch *vacancy(struct root *root)
 {
-    for (struct link *guest = root->guests; guest < root->guests + MAX_GUESTS; guest++)
+    for (struct branch *guest = root->guests; guest < root->guests + MAX_GUESTS; guest++)
         if (guest->socket < 0)
             return guest;
     return NULL;
@@ -116,7 +116,7 @@ static void introduce(struct root *root, int socket, const struct hello *hello, 
     };
     /* If this fails, the reason is there to be read. */
     wire_send_frame(socket, &introduction, sizeof introduction, patience_of(1));
-    *vacancy(root) = (struct link){socket, .rank = hello->rank};
+    *vacancy(root) = (struct branch){socket, .rank = hello->rank};
     if (place == TOP)
         note_linked(root, hello->rank);
 }
@@ -158,7 +158,7 @@ static void take_caller(struct root *root)
         wire_hang_up(&socket);
 }
 
-static void hear_guest(struct root *root, struct link *guest)
+static void hear_guest(struct root *root, struct branch *guest)
 {
     uint32_t bytes;
     struct failure failure;

@@ -34,7 +34,7 @@ static unsigned levels_below(const struct tree *tree)
 static void hang_up_all(struct tree *tree, const struct failure *cause)
 {
     for (unsigned i = 0; i <= tree->linked; i++) {
-        struct link *link = i ? &tree->children[i - 1] : &tree->parent;
+        struct branch *link = i ? &tree->children[i - 1] : &tree->parent;
         if (cause)
             wire_send_failure(link->socket, cause);
         wire_hang_up(&link->socket);
@@ -80,7 +80,7 @@ enum status tree_fail_aborted(const struct tree *tree)
     return fail(STATUS_USAGE, "Rank %u was aborted while it initialised.", tree->rank);
 }
 
-static bool leads_to_root(const struct tree *tree, const struct link *link)
+static bool leads_to_root(const struct tree *tree, const struct branch *link)
 {
     return link == &tree->parent && tree->place == 0;
 }
@@ -94,7 +94,7 @@ static enum status time_out_on(struct tree *tree, const char *ranks)
 }
 
 /* Goes by errno. */
-static enum status give_up_on(struct tree *tree, const struct link *link)
+static enum status give_up_on(struct tree *tree, const struct branch *link)
 {
     if (errno == ECANCELED)
         return tree_fail_aborted(tree);
@@ -114,7 +114,7 @@ static enum status give_up_on(struct tree *tree, const struct link *link)
 static enum status give_up_on_children(struct tree *tree)
 {
     char ranks[TREE_FANOUT * sizeof ", 99999"] = "";
-    for (struct link *child = tree->children; child < tree->children + tree->linked; child++)
+    for (struct branch *child = tree->children; child < tree->children + tree->linked; child++)
         if (!child->heard)
             text_append(ranks, sizeof ranks, "%s%u", *ranks ? ", " : "", child->rank);
     return errno == ECANCELED || !*ranks ? give_up_on(tree, &tree->parent)
@@ -149,7 +149,7 @@ static char *add_room(struct tree *tree, size_t bytes)
     return records + kept;
 }
 
-static enum status hear(struct tree *tree, struct link *link)
+static enum status hear(struct tree *tree, struct branch *link)
 {
     uint32_t bytes;
     struct failure cause;
@@ -179,7 +179,7 @@ static enum status take_child(struct tree *tree)
     TRY(lobby_take(tree->lobby, tree->token, &greeting, &socket));
     if (socket < 0)
         return STATUS_OK;
-    tree->children[tree->linked++] = (struct link){socket, .rank = greeting.rank};
+    tree->children[tree->linked++] = (struct branch){socket, .rank = greeting.rank};
     /* If this fails, so will hearing from it. */
     wire_send_frame(socket, NULL, 0, patience_of(1));
     if (tree->linked == tree_children(tree))
@@ -250,7 +250,7 @@ enum status tree_greet(struct tree *tree, uint32_t parent_rank, const union addr
     memset(&greeting, 0, sizeof greeting);
     greeting.token = tree->token;
     greeting.rank = tree->rank;
-    tree->parent = (struct link){wire_dial(parent), .rank = parent_rank};
+    tree->parent = (struct branch){wire_dial(parent), .rank = parent_rank};
     if (tree->parent.socket < 0 ||
         !wire_send(tree->parent.socket, &greeting, sizeof greeting,
                    patience_limit(patience_extend(tree->patience, 1), WIRE_CALL_SECONDS)))
@@ -300,7 +300,7 @@ static enum status gather(struct tree *tree, const struct record *record, const 
 }
 
 /* If a peer has hung up, its reason is there to be read, now or in the next round. */
-static enum status send_records(struct tree *tree, struct link *link)
+static enum status send_records(struct tree *tree, struct branch *link)
 {
     if (wire_send_frame(link->socket, tree->records, tree->bytes, utmost_patience(tree)) ||
         (errno != ECANCELED && errno != ETIMEDOUT))
@@ -331,7 +331,7 @@ enum status tree_round(struct tree *tree, const struct record *record, const voi
         return tree_fail_aborted(tree);
     TRY(gather(tree, record, data));
     TRY(ask_parent(tree));
-    for (struct link *child = tree->children; child < tree->children + tree->linked; child++) {
+    for (struct branch *child = tree->children; child < tree->children + tree->linked; child++) {
         TRY(send_records(tree, child));
         child->heard = false;
     }

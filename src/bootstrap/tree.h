@@ -16,7 +16,7 @@ enum {
     TREE_GRACE_SECONDS = 10,
 };
 
-struct link {
+struct branch {
     int socket;
     uint32_t rank; /* as messages name it */
     bool heard;    /* in this round */
@@ -34,8 +34,8 @@ struct tree {
     struct token token;
     struct patience patience;
 
-    struct link parent; /* the top's leads to the root, until all ranks have arrived */
-    struct link children[TREE_FANOUT];
+    struct branch parent; /* the top's leads to the root, until all ranks have arrived */
+    struct branch children[TREE_FANOUT];
     unsigned linked;     /* of those */
     struct lobby *lobby; /* until that is all */
 

@@ -44,7 +44,9 @@ enum status comm_create(const struct comm_options *options, struct comm **create
 
 static enum status connect_executor(struct comm *comm, struct bootstrap *domain)
 {
-    struct courier courier;
+    struct courier courier = {.bootstrap = domain};
+    if (comm->spans_machines) /* no descriptor can pass, and none need */
+        return comm->executor->connect(comm, &courier);
     TRY(courier_open(domain, &courier));
     enum status status = comm->executor->connect(comm, &courier);
     courier_close(&courier);

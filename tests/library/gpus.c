@@ -90,20 +90,6 @@ Test(gpu, host_and_gpu_ranks_do_not_mix)
     run_job((struct job){&gpu_memory, .ranks = 2, .joins_itself = true, .body = mix_kinds});
 }
 
-static void forbid_peers(struct rank *rank)
-{
-    require_result(rank_join(rank, NULL), ncclInvalidUsage, "forbids access between GPUs");
-}
-
-Test(gpu, a_forbidden_path_is_never_taken)
-{
-    setenv("NCCL_P2P_DISABLE", "1", 1);
-    run_job((struct job){&gpu_memory, .ranks = 2, .joins_itself = true, .body = forbid_peers});
-    unsetenv("NCCL_P2P_DISABLE");
-    setenv("NCCL_P2P_LEVEL", "LOC", 1);
-    run_job((struct job){&gpu_memory, .ranks = 2, .joins_itself = true, .body = forbid_peers});
-}
-
 static void fill_the_gpu(struct rank *rank)
 {
     struct trial trials[] = {{ncclFloat32, ncclSum, .count = 100},

@@ -219,17 +219,43 @@ static uint64_t number_from(const char *variable, uint64_t fallback)
     return text ? strtoull(text, NULL, 0) : fallback;
 }
 
-TestOnBoth(random_programs)
+/* Hosts are numbered as they first come up, and there are at least two. */
+static void draw_hosts(uint64_t *dice, int ranks, char *hosts)
 {
-    uint64_t first = number_from("SEED", 1), count = number_from("PROGRAM_COUNT", 25);
+    static const char *const schedules[] = {"", "direct", "butterfly", "tree", "ring"};
+    for (int rank = 0, used = 0; rank < ranks; rank++) {
+        int host = rank == ranks - 1 && used == 1 ? 1 : (int)roll(dice, used + 1);
+        used += host == used;
+        hosts[rank] = (char)('0' + host);
+    }
+    setenv("NCCL_TUTTI_RAIL_ALGO", schedules[roll(dice, COUNT_OF(schedules))], 1);
+    setenv("NCCL_TUTTI_REPRODUCIBLE", roll(dice, 4) == 0 ? "1" : "0", 1);
+    force_algorithm(ALLREDUCE, "");
+}
+
+static void play_programs(const struct memory *memory, bool across, uint64_t usual_count)
+{
+    uint64_t first = number_from("SEED", 1), count = number_from("PROGRAM_COUNT", usual_count);
     cr_assert_gt(count, 0);
     for (uint64_t seed = first; seed < first + count; seed++) {
-        char name[64];
+        char name[64], hosts[MOST_RANKS];
         uint64_t dice = seed << 32;
         snprintf(name, sizeof name, "SEED=%" PRIu64 ": ", seed);
         draw_settings(&dice);
         int ranks = 2 + (int)roll(&dice, MOST_RANKS - 1);
+        if (across)
+            draw_hosts(&dice, ranks, hosts);
         run_job((struct job){memory, ranks, .processes = true, .body = play, .argument = &dice,
-                             .name = name});
+                             .name = name, .hosts = across ? hosts : NULL});
     }
+}
+
+TestOnBoth(random_programs)
+{
+    play_programs(memory, false, 25);
+}
+
+TestOnBoth(across_random_programs)
+{
+    play_programs(memory, true, 10);
 }

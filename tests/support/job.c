@@ -70,7 +70,33 @@ static void *run_rank(void *argument)
     return NULL;
 }
 
-static pid_t start_process(const struct job *job, ncclUniqueId id, int first, int count)
+static int host_of(const struct job *job, int rank)
+{
+    return job->hosts ? job->hosts[rank] - '0' : 0;
+}
+
+static int process_of(const struct job *job, int rank)
+{
+    return job->processes ? rank : host_of(job, rank);
+}
+
+static int device_of(const struct job *job, int rank)
+{
+    int neighbours = 0;
+    for (int other = 0; other < rank; other++)
+        neighbours += host_of(job, other) == host_of(job, rank);
+    return job->devices ? neighbours % job->devices : neighbours;
+}
+
+static void move_to_host(const struct job *job, int host)
+{
+    char number[16];
+    snprintf(number, sizeof number, "%d", host);
+    if (job->hosts)
+        setenv(job->memory == &host_memory ? "NCCL_HOSTID" : "GPUSIM_HOST", number, 1);
+}
+
+static pid_t start_process(const struct job *job, ncclUniqueId id, int process)
 {
     pid_t child = fork();
     cr_assert(child >= 0);
@@ -79,16 +105,19 @@ static pid_t start_process(const struct job *job, ncclUniqueId id, int first, in
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(HANG_SECONDS);
+    move_to_host(job, job->processes ? host_of(job, process) : process);
     struct rank ranks[MAX_TEST_RANKS];
     pthread_t threads[MAX_TEST_RANKS];
-    for (int r = first; r < first + count; r++) {
-        ranks[r] = (struct rank){
-            job,     job->memory, r, job->ranks, .device = job->devices ? r % job->devices : r,
-            .id = id};
-        require(pthread_create(&threads[r], NULL, run_rank, &ranks[r]) == 0, "no thread");
+    int count = 0;
+    for (int r = 0; r < job->ranks; r++) {
+        if (process_of(job, r) != process)
+            continue;
+        ranks[count] = (struct rank){job, job->memory, r, job->ranks, device_of(job, r), .id = id};
+        require(pthread_create(&threads[count], NULL, run_rank, &ranks[count]) == 0, "no thread");
+        count++;
     }
-    for (int r = first; r < first + count; r++)
-        pthread_join(threads[r], NULL);
+    while (count > 0)
+        pthread_join(threads[--count], NULL);
     exit(0);
 }
 
@@ -125,9 +154,10 @@ void run_job(struct job job)
     cr_assert_eq(ncclGetUniqueId(&id), ncclSuccess, "%s", ncclGetLastError(NULL));
 
     pid_t children[MAX_TEST_RANKS];
-    int processes = job.processes ? job.ranks : 1;
-    for (int i = 0; i < processes; i++)
-        children[i] = start_process(&job, id, i, job.ranks / processes);
+    int processes = 0;
+    for (int rank = 0; rank < job.ranks; rank++)
+        for (; processes <= process_of(&job, rank); processes++)
+            children[processes] = start_process(&job, id, processes);
     int status = reap(children, processes);
     cr_assert_eq(status, 0, "%s%s", job.name ? job.name : "",
                  *shared->complaint    ? shared->complaint

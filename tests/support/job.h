@@ -10,7 +10,7 @@
 
 #include <stdbool.h>
 
-enum { MAX_TEST_RANKS = 72 };
+enum { MAX_TEST_RANKS = 256 };
 
 struct rank {
     const struct job *job;
@@ -32,6 +32,10 @@ struct job {
     void (*body)(struct rank *rank);
     const void *argument;
     const char *name; /* put before a complaint, unless it is NULL */
+
+    /* For each rank, its host as a character from '0' up. Each host has processes of its own, and
+     * for GPUs the simulator must have so many hosts. NULL for one host. */
+    const char *hosts;
 };
 
 void run_job(struct job job);

@@ -3,6 +3,7 @@
 #include "src/api/handle.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,16 +59,44 @@ static bool needs_exact_inputs(const struct rank *rank, const struct trial *tria
            (trial->op == ncclSum || trial->op == ncclAvg || trial->op == PREMUL_SUM);
 }
 
+/* Between domains, floats are combined in the schedule's order and rounded on the way. Only the
+ * reproducible mode promises otherwise, and the order of the ranks only if the domains follow it. */
+static bool rounds_between_domains(const struct rank *rank, const struct trial *trial)
+{
+    const struct model *model = &rank->comm->comm->model;
+    if (model->cluster.domains == 1 || !kind_reduces(trial->kind) || !is_float(trial->type) ||
+        trial->op == ncclMin || trial->op == ncclMax)
+        return false;
+    bool in_rank_order = model->reproducible;
+    for (int other = 1; other < rank->ranks; other++)
+        in_rank_order &= model->cluster.seats[other - 1].domain <= model->cluster.seats[other].domain;
+    return !in_rank_order;
+}
+
+/* Any of up to 8 of these combine exactly even in fp8, but for an average's weight. */
+static element harmless_input(const struct rank *rank, const struct trial *trial, uint64_t seed)
+{
+    static const double factors[] = {1, -1, 2, 0.5};
+    if (trial->op == ncclProd)
+        return float_element(trial->type, factors[scramble(seed) % COUNT_OF(factors)]);
+    return float_element(trial->type, ((double)(scramble(seed) % 3) - 1) *
+                                          (trial->op == ncclAvg ? rank->ranks : 1));
+}
+
 static element input_of(const struct rank *rank, const struct trial *trial, int owner, size_t index)
 {
-    return random_element(trial->type, scramble(trial->seed) + index * MAX_TEST_RANKS + owner,
-                          needs_exact_inputs(rank, trial));
+    uint64_t seed = scramble(trial->seed) + index * MAX_TEST_RANKS + owner;
+    if (rounds_between_domains(rank, trial))
+        return harmless_input(rank, trial, seed);
+    return random_element(trial->type, seed, needs_exact_inputs(rank, trial));
 }
 
 static element scalar_of(const struct rank *rank, const struct trial *trial, int owner)
 {
     if (!is_float(trial->type))
         return random_element(trial->type, owner, false);
+    if (rounds_between_domains(rank, trial))
+        return float_element(trial->type, owner % 3 - 1);
     return float_element(trial->type,
                          needs_exact_inputs(rank, trial) ? owner % 4 - 1 : 0.3 * owner - 0.7);
 }
@@ -205,6 +234,15 @@ void trial_issue(const struct rank *rank, const struct trial *trial)
         reference_type_name((trial)->type), (int)(trial)->op, (trial)->count, \
         (trial)->in_place ? ", in place" : "", (trial)->misaligned ? ", misaligned" : ""
 
+static bool is_right(const struct rank *rank, const struct trial *trial, element got,
+                     element expected)
+{
+    if (trial->op == ncclAvg && rounds_between_domains(rank, trial))
+        return fabs(float_value(trial->type, got) - float_value(trial->type, expected)) <
+               (trial->type == ncclFloat64 ? 1e-14 : 1e-5);
+    return kind_reduces(trial->kind) ? same_element(trial->type, got, expected) : got == expected;
+}
+
 static void check_results(const struct rank *rank, const struct trial *trial, const char *results,
                           size_t bytes)
 {
@@ -215,8 +253,7 @@ static void check_results(const struct rank *rank, const struct trial *trial, co
     for (size_t index = 0; index < bytes / size; index++) {
         element got = 0, expected = output_of(rank, trial, index, scalars);
         memcpy(&got, results + index * size, size);
-        require(kind_reduces(trial->kind) ? same_element(trial->type, got, expected)
-                                          : got == expected,
+        require(is_right(rank, trial, got, expected),
                 DESCRIPTION "element %zu is %#" PRIx64 ", not %#" PRIx64, DESCRIBE(rank, trial),
                 index, got, expected);
     }
