@@ -34,9 +34,15 @@ PORTABLE struct helm helm_start(const struct team *team)
     const struct rail_route *route = team_route(team);
     struct mark start = {0, *port_count(team, PORT_RECEIVES), *port_count(team, PORT_SENDS)};
     uint64_t items = lane_items(team), moves = items * route->steps;
-    struct helm helm = {items, moves, *lane_counter(team, BULK_COUNTER),
+    struct helm helm = {items,
+                        moves,
+                        *lane_counter(team, BULK_COUNTER),
                         moves + (is_packed(route->collective) ? 0 : route->lag),
-                        0,     start, start, start, false};
+                        0,
+                        start,
+                        start,
+                        start,
+                        false};
     return helm;
 }
 
@@ -68,7 +74,8 @@ PORTABLE void ask_ahead(const struct team *team, struct helm *helm)
         if (asked->receives + from.count > helm->ended.receives + PORT_DEPTH ||
             asked->sends + to.count > helm->ended.sends + PORT_DEPTH)
             return;
-        FOR_OWN_INDICES (i, from.count + to.count) {
+        FOR_OWN_INDICES(i, from.count + to.count)
+        {
             bool sends = i >= from.count;
             uint32_t index = sends ? i - from.count : i;
             ticket_ask(team, sends ? PORT_SENDS : PORT_RECEIVES,
@@ -90,7 +97,8 @@ PORTABLE bool round_can_start(const struct team *team, const struct helm *helm, 
     const struct mark *next = &helm->prepared;
     uint32_t lag = team_route(team)->lag;
     bool lacking = false;
-    FOR_OWN_INDICES (i, receives + sends) {
+    FOR_OWN_INDICES(i, receives + sends)
+    {
         uint32_t port = i < receives ? PORT_RECEIVES : PORT_SENDS;
         uint32_t index = i < receives ? i : i - receives;
         char *buffer =
@@ -98,9 +106,9 @@ PORTABLE bool round_can_start(const struct team *team, const struct helm *helm, 
         round->buffers[port][index] = buffer;
         lacking |= !buffer;
     }
-    FOR_OWN_INDICES (i, next->number < lag ? 0 : team->domain->layout.ranks - 1)
-        lacking |= steward_peek(tally_at(team, team->domain->rank, rank_after(team, i + 1),
-                                         TALLY_SIGNAL)) <= helm->first_step + next->number - lag;
+    FOR_OWN_INDICES(i, next->number < lag ? 0 : team->domain->layout.ranks - 1)
+    lacking |= steward_peek(tally_at(team, team->domain->rank, rank_after(team, i + 1),
+                                     TALLY_SIGNAL)) <= helm->first_step + next->number - lag;
     return !stewards_any(lacking);
 }
 
@@ -132,7 +140,8 @@ PORTABLE void list_round(const struct team *team, const struct helm *helm,
 }
 
 /* Returns whether the round is ready for the others. */
-PORTABLE bool prepare_round(struct team *team, struct helm *helm, bool may_wait, struct round *round)
+PORTABLE bool prepare_round(struct team *team, struct helm *helm, bool may_wait,
+                            struct round *round)
 {
     uint64_t number = helm->prepared.number - team_route(team)->lag; /* wraps at first */
     struct move middle = {idle_step(0), 0, 0, 0, 0};

@@ -146,7 +146,7 @@ PORTABLE void open_queues(const struct team *team, struct board *board, bool acr
         struct queue *queue = &board->queues[q];
         bool remote = across && head->remote;
         queue->next = first_with_share(team, head, remote);
-        queue->position = remote                               ? *port_count(team, COLLECTIVE_PORTS + q)
+        queue->position = remote ? *port_count(team, COLLECTIVE_PORTS + q)
                           : head->direction == DIRECTION_LOCAL ? 0
                                                                : *kept_position(team, head);
         if (remote) {

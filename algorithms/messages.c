@@ -195,8 +195,8 @@ static size_t count_fitting(const struct message_entry *entries, size_t left, si
     while (count < smaller(left, most) && entries[count].phase == entries[0].phase &&
            find_or_add(&queues, &entries[count]) < MAX_QUEUES)
         count++;
-    return count - (count > 0 && count < left &&
-                    compare_rounds(&entries[count - 1], &entries[count]) == 0);
+    return count -
+           (count > 0 && count < left && compare_rounds(&entries[count - 1], &entries[count]) == 0);
 }
 
 /* Puts the heads of the queues first, and returns their number. */
@@ -229,7 +229,8 @@ bool messages_take(struct messages *messages, const struct model *model, struct 
     if (count == 0)
         return false;
 
-    *work = (struct work){.lanes = 1, .record_bytes = sizeof *work + count * sizeof(struct message)};
+    *work =
+        (struct work){.lanes = 1, .record_bytes = sizeof *work + count * sizeof(struct message)};
     uint64_t bytes[DIRECTIONS] = {0};
     bool remote = false;
     for (struct message_entry *entry = entries; entry < entries + count; entry++) {
@@ -237,15 +238,17 @@ bool messages_take(struct messages *messages, const struct model *model, struct 
         uint32_t lanes = model->layout.lanes;
         uint32_t first_lane = message->remote ? message->distance % lanes : 0;
         message->share = plan_share(model, message->bytes);
-        work->lanes = larger(work->lanes, smaller(lanes, first_lane + divide_up(larger(message->bytes, 1), message->share)));
+        work->lanes = larger(
+            work->lanes,
+            smaller(lanes, first_lane + divide_up(larger(message->bytes, 1), message->share)));
         bytes[message->direction] += message->bytes;
         remote |= message->remote;
     }
     work->algorithm = remote ? EXCHANGE_ACROSS : EXCHANGE_MESSAGES;
     work->bytes = larger(bytes[DIRECTION_SEND], bytes[DIRECTION_RECEIVE]);
     work->queues = link_queues(entries, count, (struct message *)(work + 1));
-    *microseconds = plan_exchange_microseconds(model, work->bytes,
-                                               entries[count - 1].turn - entries[0].turn + 1, remote);
+    *microseconds = plan_exchange_microseconds(
+        model, work->bytes, entries[count - 1].turn - entries[0].turn + 1, remote);
     messages->taken += count;
     return true;
 }

@@ -8,9 +8,9 @@
 struct messages {
     struct message_entry {
         struct message message;
-        uint32_t phase; /* each has launches of its own */
+        uint32_t phase;    /* each has launches of its own */
         uint32_t distance; /* around all ranks */
-        uint64_t turn;  /* its place in its queue */
+        uint64_t turn;     /* its place in its queue */
     } *entries;
     size_t count, taken;
 };

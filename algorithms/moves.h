@@ -72,7 +72,8 @@ PORTABLE struct move lane_move(const struct team *team, uint64_t items, uint64_t
         return move;
 
     /* What is sent from a block and what is received into it are one item, so in place works. */
-    uint32_t lower = pass / route->groups * route->rails, upper = pass % route->groups * route->rails;
+    uint32_t lower = pass / route->groups * route->rails,
+             upper = pass % route->groups * route->rails;
     move.own_base = domain < move.step.piece ? lower : upper;
     move.their_base = domain < move.step.piece ? upper : lower;
     if (move.step.piece == domain)
@@ -114,7 +115,8 @@ PORTABLE struct places packed_sources(const struct team *team, const struct move
 
 PORTABLE uint64_t slice_offset(const struct team *team, const struct move *move, uint32_t rail)
 {
-    return move->offset + (uint64_t)(move->step.piece * move->rails + rail) * team->work->part_bytes;
+    return move->offset +
+           (uint64_t)(move->step.piece * move->rails + rail) * team->work->part_bytes;
 }
 
 /* Of the program's buffers, for each rank that gives or gets any. With none, the rail rests. */

@@ -7,14 +7,34 @@
 
 /* The link rates of Hopper and Blackwell are those that published all-reduce bandwidths imply. All
  * else is an estimate. docs/architecture.md has the sources. */
-const struct speeds speeds_ampere = {
-    .hop = 1.8, .fence = 2.0, .link = 235e3, .multicast_link = 235e3, .team = 30e3, .line_cost = 1, .network_hop = 8};
-const struct speeds speeds_hopper = {
-    .hop = 1.5, .fence = 1.7, .link = 370e3, .multicast_link = 308e3, .team = 45e3, .line_cost = 1, .network_hop = 8};
-const struct speeds speeds_blackwell = {
-    .hop = 1.5, .fence = 1.7, .link = 695e3, .multicast_link = 543e3, .team = 55e3, .line_cost = 1, .network_hop = 8};
-const struct speeds speeds_host = {
-    .hop = 0.1, .fence = 0.1, .link = 20e3, .multicast_link = 20e3, .team = 20e3, .line_cost = 4, .network_hop = 8};
+const struct speeds speeds_ampere = {.hop = 1.8,
+                                     .fence = 2.0,
+                                     .link = 235e3,
+                                     .multicast_link = 235e3,
+                                     .team = 30e3,
+                                     .line_cost = 1,
+                                     .network_hop = 8};
+const struct speeds speeds_hopper = {.hop = 1.5,
+                                     .fence = 1.7,
+                                     .link = 370e3,
+                                     .multicast_link = 308e3,
+                                     .team = 45e3,
+                                     .line_cost = 1,
+                                     .network_hop = 8};
+const struct speeds speeds_blackwell = {.hop = 1.5,
+                                        .fence = 1.7,
+                                        .link = 695e3,
+                                        .multicast_link = 543e3,
+                                        .team = 55e3,
+                                        .line_cost = 1,
+                                        .network_hop = 8};
+const struct speeds speeds_host = {.hop = 0.1,
+                                   .fence = 0.1,
+                                   .link = 20e3,
+                                   .multicast_link = 20e3,
+                                   .team = 20e3,
+                                   .line_cost = 4,
+                                   .network_hop = 8};
 
 enum {
     /* Another lane is worth its start-up for this many bytes of stores, a few hundred nanoseconds
@@ -162,8 +182,9 @@ static struct plan plan_with(const struct model *model, const struct call *call,
     struct plan plan = {.work = plan_work(call, algorithm)};
     struct traffic traffic = traffic_of(algorithm, model->layout.ranks, call->root != NO_ROOT);
     double stored = traffic.stored * (double)call->bytes;
-    uint64_t steps = cut_into_chunks(&model->layout,
-                                     plan_lanes(model, call->wishes, (uint64_t)stored / BYTES_PER_LANE), &plan.work);
+    uint64_t steps = cut_into_chunks(
+        &model->layout, plan_lanes(model, call->wishes, (uint64_t)stored / BYTES_PER_LANE),
+        &plan.work);
 
     double link_rate = algorithm == REDUCE_MULTICAST ? speeds->multicast_link : speeds->link;
     double on_link = traffic.link * (double)call->bytes / link_rate;
@@ -216,7 +237,8 @@ uint64_t plan_share(const struct model *model, uint64_t message_bytes)
     return round_up(divide_up(larger(message_bytes, 1), lanes), CACHE_LINE_BYTES);
 }
 
-double plan_exchange_microseconds(const struct model *model, uint64_t bytes, uint64_t rounds, bool remote)
+double plan_exchange_microseconds(const struct model *model, uint64_t bytes, uint64_t rounds,
+                                  bool remote)
 {
     if (remote)
         return model->speeds->network_hop * (double)rounds + (double)bytes / model->nic_rate;

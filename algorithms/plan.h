@@ -14,7 +14,7 @@ struct speeds {
     double multicast_link; /* the same, for traffic that the switch sums or spreads */
     double team;           /* what one team copies */
     double line_cost;      /* a team's effort per byte of lines, relative to a bulk copy */
-    double network_hop; /* from one team to another, through both proxies */
+    double network_hop;    /* from one team to another, through both proxies */
 };
 
 extern const struct speeds speeds_ampere, speeds_hopper, speeds_blackwell, speeds_host;
@@ -31,7 +31,7 @@ struct model {
     algorithms allowed[COLLECTIVE_COUNT]; /* never empty */
 
     /* Between domains. */
-    uint32_t slot_bytes;    /* the longest message */
+    uint32_t slot_bytes;      /* the longest message */
     uint32_t forced_schedule; /* as a bit, or 0 */
     bool reproducible;
     double nic_rate; /* of the slowest rank */
@@ -57,8 +57,8 @@ struct call {
 };
 
 struct plan {
-    struct work work;    /* with nothing after it yet */
-    double microseconds; /* modelled, without the launch */
+    struct work work;        /* with nothing after it yet */
+    double microseconds;     /* modelled, without the launch */
     struct rail_route route; /* between domains */
 };
 

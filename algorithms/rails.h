@@ -58,10 +58,11 @@ PORTABLE struct rail_step idle_step(uint32_t piece)
     return step;
 }
 
-/* ---- Direct: item i pairs the domains whose numbers add up to i. Each sends, then receives. ---- */
+/* ---- Direct: item i pairs the domains whose numbers add up to i. Each sends, then receives. ----
+ */
 
-PORTABLE struct rail_step direct_step(const struct rail_route *route, uint32_t domain, uint32_t item,
-                                      uint32_t index)
+PORTABLE struct rail_step direct_step(const struct rail_route *route, uint32_t domain,
+                                      uint32_t item, uint32_t index)
 {
     uint32_t partner = wrapped(route, item + route->domains - domain);
     uint32_t source = index == 0 ? domain : partner, target = index == 0 ? partner : domain;
@@ -135,8 +136,8 @@ PORTABLE struct rail_step step_up(struct family family, uint32_t piece)
 
 PORTABLE struct rail_step step_down(struct family family)
 {
-    struct rail_step step = {0, family.parent, family.children, family.parent.count == 0, true,
-                             false};
+    struct rail_step step = {0,    family.parent, family.children, family.parent.count == 0,
+                             true, false};
     return step;
 }
 

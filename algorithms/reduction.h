@@ -59,10 +59,10 @@ struct reduction {
     enum combine combine;
     uint32_t element_bytes;
     bool is_signed;
-    uint32_t divisor; /* of an integer sum, which wraps first and is then truncated toward zero */
+    uint32_t divisor;  /* of an integer sum, which wraps first and is then truncated toward zero */
     uint32_t partials; /* the first so many terms are sums themselves, and have their weight */
-    double weight;    /* of each term of a floating-point sum */
-    uint64_t flip;    /* XORed into each 8 bytes before and after COMBINE_MIN */
+    double weight;     /* of each term of a floating-point sum */
+    uint64_t flip;     /* XORed into each 8 bytes before and after COMBINE_MIN */
     struct scale scale;
 };
 

@@ -34,7 +34,8 @@ struct rail_route route_make(enum collective collective, enum rail_schedule sche
                              uint32_t domains, uint32_t root_domain)
 {
     bool allreduce = collective == COLLECTIVE_ALLREDUCE;
-    bool item_per_domain = schedule == RAIL_DIRECT || (!is_sliced(collective) && schedule != RAIL_RING);
+    bool item_per_domain =
+        schedule == RAIL_DIRECT || (!is_sliced(collective) && schedule != RAIL_RING);
     struct rail_route route = {.collective = collective,
                                .schedule = schedule,
                                .domains = domains,
@@ -97,7 +98,8 @@ static void cut(const struct model *model, const struct call *call, struct plan 
     struct rail_route *route = &plan->route;
     struct work *work = &plan->work;
     bool in_pieces = route->schedule == RAIL_RING && route->collective == COLLECTIVE_ALLREDUCE;
-    uint64_t parts = is_sliced(route->collective) ? route->rails * (in_pieces ? route->domains : 1) : 1;
+    uint64_t parts =
+        is_sliced(route->collective) ? route->rails * (in_pieces ? route->domains : 1) : 1;
     uint64_t capacity = smaller(model->layout.part_capacity, UINT32_MAX / parts);
     if (is_packed(route->collective))
         capacity = smaller(capacity, model->slot_bytes / route->rails);
@@ -105,11 +107,12 @@ static void cut(const struct model *model, const struct call *call, struct plan 
 
     uint64_t chunk_items = (uint64_t)route->items * route->passes;
     uint64_t share = divide_up(call->bytes, parts);
-    uint32_t lanes = plan_lanes(model, call->wishes, chunk_items * larger(share / LEAST_WORTHWHILE_PART, 1));
+    uint32_t lanes =
+        plan_lanes(model, call->wishes, chunk_items * larger(share / LEAST_WORTHWHILE_PART, 1));
     uint64_t chunks = round_up(divide_up(share, capacity), divide_up(lanes, chunk_items));
     uint64_t part = divide_up(share, chunks);
-    work->part_bytes =
-        smaller(round_up(part, part < CACHE_LINE_BYTES ? VECTOR_BYTES : CACHE_LINE_BYTES), capacity);
+    work->part_bytes = smaller(
+        round_up(part, part < CACHE_LINE_BYTES ? VECTOR_BYTES : CACHE_LINE_BYTES), capacity);
     work->chunk_bytes = parts * work->part_bytes;
     route->all_items = divide_up(call->bytes, work->chunk_bytes) * chunk_items;
     work->lanes = smaller(lanes, route->all_items);
@@ -139,7 +142,8 @@ static struct plan plan_with(const struct model *model, const struct call *call,
     const struct cluster *cluster = &model->cluster;
     struct seat root = cluster->seats[call->root == NO_ROOT ? 0 : call->root];
     struct plan plan = {plan_work(call, COLLECTIVE_ACROSS),
-                        .route = route_make(call->collective, schedule, cluster->domains, root.domain)};
+                        .route =
+                            route_make(call->collective, schedule, cluster->domains, root.domain)};
     struct rail_route *route = &plan.route;
     route->root_place = root.place;
     route->rails = cluster->smallest;

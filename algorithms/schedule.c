@@ -103,7 +103,9 @@ static void accept_work(struct schedule *schedule, struct filling *filling, doub
     const struct work *work = next_work(filling);
     if (log_wants(LOG_TRACE))
         log_line(LOG_TRACE, "Rank %u runs %s on %" PRIu64 " bytes in %u lanes.", schedule->rank,
-                 work->algorithm == COLLECTIVE_ACROSS ? schedule_name(work_route(work)->schedule) : algorithm_name(work->algorithm), work->bytes, work->lanes);
+                 work->algorithm == COLLECTIVE_ACROSS ? schedule_name(work_route(work)->schedule)
+                                                      : algorithm_name(work->algorithm),
+                 work->bytes, work->lanes);
     filling->used += work->record_bytes;
     filling->batch->head.works++;
     schedule->microseconds += microseconds;
@@ -120,7 +122,9 @@ static bool add_bundle(struct schedule *schedule, struct filling *filling,
         work.reduction.scale.scaling == SCALING_NONE)
         return true;
     bool across = work.algorithm == COLLECTIVE_ACROSS;
-    work.record_bytes += across ? sizeof(struct rail_route) : blocks_needed(work.algorithm, layout->ranks) * sizeof(struct block);
+    work.record_bytes += across
+                             ? sizeof(struct rail_route)
+                             : blocks_needed(work.algorithm, layout->ranks) * sizeof(struct block);
     if (filling->used + work.record_bytes > BATCH_BYTES)
         return false;
     work.first_lane = filling->next_lane;
@@ -129,7 +133,8 @@ static bool add_bundle(struct schedule *schedule, struct filling *filling,
     if (across)
         *(struct rail_route *)(next_work(filling) + 1) = bundle->plan.route;
     else
-    blocks_fill(next_work(filling), layout->ranks, schedule->rank, bundle->calls, bundle->count);
+        blocks_fill(next_work(filling), layout->ranks, schedule->rank, bundle->calls,
+                    bundle->count);
     accept_work(schedule, filling, bundle->plan.microseconds);
     return true;
 }

@@ -34,8 +34,8 @@ enum collective {
     X(COPY_DIRECT, copy_direct)                 \
     X(COPY_RELAY, copy_relay)                   \
     X(COPY_LOCAL, copy_local)                   \
-    X(EXCHANGE_MESSAGES, exchange_messages) \
-    X(COLLECTIVE_ACROSS, collective_across) \
+    X(EXCHANGE_MESSAGES, exchange_messages)     \
+    X(COLLECTIVE_ACROSS, collective_across)     \
     X(EXCHANGE_ACROSS, exchange_across)
 
 enum algorithm {

@@ -159,11 +159,13 @@ PORTABLE void team_reduce(struct team *team, struct inbox to, uint32_t root, cha
     for (uint32_t at = threadIdx.x * VECTOR_BYTES; at < bytes;
          at += REDUCE_VECTORS * WORKER_STRIDE) {
         bool both = at + WORKER_STRIDE < bytes;
-        Results results = reduce_vectors(InboxTerms{inbox_entry(team, from, me, 0) + at, own_input + at,
-                                          from.pitch, me, ranks, both ? WORKER_STRIDE : 0u},
-                                         team->work->reduction);
+        Results results =
+            reduce_vectors(InboxTerms{inbox_entry(team, from, me, 0) + at, own_input + at,
+                                      from.pitch, me, ranks, both ? WORKER_STRIDE : 0u},
+                           team->work->reduction);
         auto push_to = [&](uint32_t rank) {
-            store_results((rank == me ? own_output : inbox_entry(team, to, rank, me)) + at, results, both);
+            store_results((rank == me ? own_output : inbox_entry(team, to, rank, me)) + at, results,
+                          both);
         };
         if (root != NO_ROOT)
             push_to(root);

@@ -20,8 +20,8 @@ template <size_t BYTES> struct Parameters {
     {                                                                                              \
         struct team team = {&batch.head.domain, &batch.head.first, blockIdx.x, blockIdx.x, false}; \
         algorithm(&team);                                                                          \
-        if ((constant) >= COLLECTIVE_ACROSS) \
-            lane_end_launch(team.domain, team.lane); \
+        if ((constant) >= COLLECTIVE_ACROSS)                                                       \
+            lane_end_launch(team.domain, team.lane);                                               \
     }
 
 FOR_EACH_ALGORITHM(KERNEL_OF)

@@ -76,19 +76,19 @@ typedef void fold_fn(char *result, const char *const *sources, uint32_t count, s
     static void function(char *result, const char *const *sources, uint32_t count, size_t bytes, \
                          const struct reduction *reduction)                                      \
     {                                                                                            \
-        const value_t constant = CONSTANT(value_t, reduction); \
-        const value_t for_partials = reduction->weight == 1 ? constant : 1; \
-        const uint32_t partials = reduction->partials; \
+        const value_t constant = CONSTANT(value_t, reduction);                                   \
+        const value_t for_partials = reduction->weight == 1 ? constant : 1;                      \
+        const uint32_t partials = reduction->partials;                                           \
         for (size_t at = 0; at < bytes; at += TILE * reduction->element_bytes) {                 \
             value_t totals[TILE], terms[TILE];                                                   \
-            __attribute__((unused)) value_t k = partials > 0 ? for_partials : constant; \
+            __attribute__((unused)) value_t k = partials > 0 ? for_partials : constant;          \
             name##_load(terms, sources[0] + at);                                                 \
             for (size_t i = 0; i < TILE; i++) {                                                  \
                 value_t b = terms[i];                                                            \
                 totals[i] = (first);                                                             \
             }                                                                                    \
             for (uint32_t source = 1; source < count; source++) {                                \
-                k = source < partials ? for_partials : constant; \
+                k = source < partials ? for_partials : constant;                                 \
                 name##_load(terms, sources[source] + at);                                        \
                 for (size_t i = 0; i < TILE; i++) {                                              \
                     value_t a = totals[i], b = terms[i];                                         \

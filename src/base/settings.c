@@ -151,8 +151,9 @@ enum status setting_compare(enum setting setting, const struct settings *first,
     const struct description *row = &setting_table[setting];
     if (first->values[setting] == other->values[setting])
         return STATUS_OK;
-    return fail(STATUS_USAGE, "%s is %s on rank 0 but %s on rank %d. Give all ranks the same value.",
-                row->name, value_show(row, first->values[setting]).text,
+    return fail(STATUS_USAGE,
+                "%s is %s on rank 0 but %s on rank %d. Give all ranks the same value.", row->name,
+                value_show(row, first->values[setting]).text,
                 value_show(row, other->values[setting]).text, other_rank);
 }
 

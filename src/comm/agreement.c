@@ -115,7 +115,8 @@ enum status agree(struct profile *profiles, uint32_t ranks, uint32_t rank, uint3
                                              DEFAULT_LANES / (across ? WIDER_BETWEEN_DOMAINS : 1)));
         model->min_lanes = larger(model->min_lanes, lanes_wanted(&profile->settings));
         generation = smaller(generation, profile->generation);
-        multicast &= profile->multicast && profile->sharers == 1 && multicast_allowed(&profile->settings);
+        multicast &=
+            profile->multicast && profile->sharers == 1 && multicast_allowed(&profile->settings);
     }
 
     const struct settings *settings = &profiles[0].settings;

@@ -21,7 +21,8 @@ enum status carrier_prefer(struct carrier *carrier, const struct profile *profil
             carrier->transport = &transport_tcp;
             carrier->may_fall_back = false;
         }
-        carrier->neighbours_before += other < rank && profiles[other].machine == profiles[rank].machine;
+        carrier->neighbours_before +=
+            other < rank && profiles[other].machine == profiles[rank].machine;
     }
     return STATUS_OK;
 }
@@ -32,7 +33,8 @@ struct offer {
     uint32_t megabits;
 };
 
-static enum status choose_nics(struct carrier *carrier, const struct comm *comm, struct offer *offer)
+static enum status choose_nics(struct carrier *carrier, const struct comm *comm,
+                               struct offer *offer)
 {
     const struct profile *profile = &comm->profile;
     struct nic nics[MAX_NICS];

@@ -52,7 +52,8 @@ static enum status count_sharers(struct profile *profiles, uint32_t ranks, struc
     for (uint32_t first = 0, length; first < ranks; first += length) {
         length = run_length(entries + first, entries + ranks);
         for (uint32_t i = 0; i < length; i++) {
-            uint32_t rank = entries[first + i].rank, other = entries[first + (i == 0 && length > 1)].rank;
+            uint32_t rank = entries[first + i].rank,
+                     other = entries[first + (i == 0 && length > 1)].rank;
             profiles[rank].sharers = length;
             /* Ranks that NCCL_HOSTID sets apart share on purpose, as NCCL lets them. */
             if (other != rank && profiles[other].machine == profiles[rank].machine &&
@@ -73,7 +74,8 @@ static struct entry domain_entry(const struct profile *profile, uint32_t rank, b
     const int64_t *values = profile->settings.values;
     if (!profile->on_gpu && values[SETTING_SHM_DISABLE])
         return entry_make(rank, BY_RANK, NULL, rank);
-    if (profile->on_gpu && (values[SETTING_P2P_DISABLE] || values[SETTING_P2P_LEVEL] == DISTANCE_LOC))
+    if (profile->on_gpu &&
+        (values[SETTING_P2P_DISABLE] || values[SETTING_P2P_LEVEL] == DISTANCE_LOC))
         return entry_make(rank, BY_GPU, profile->uuid, profile->machine);
     return by_clique ? entry_make(rank, BY_CLIQUE, profile->clique.cluster, profile->clique.id)
                      : entry_make(rank, BY_MACHINE, NULL, profile->machine);

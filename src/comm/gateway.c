@@ -143,10 +143,12 @@ static void announce(const struct gateway *gateway, const struct carrier *carrie
     for (uint32_t stripe = 0; stripe < carrier->stripes; stripe++)
         text_append(nics, sizeof nics, carrier->nics[stripe].port ? " %s:%u" : " %s",
                     carrier->nics[stripe].name, carrier->nics[stripe].port);
-    log_line(LOG_INFO, "Rank %u is in domain %u of %u, and reaches the others by %s on%s: %s, pool %zu bytes.",
-             comm->options.rank, comm->model.cluster.seats[comm->options.rank].domain,
-             comm->model.cluster.domains, carrier->transport->name, nics,
-             network_reach(clerk_network(gateway->shifts[0].clerk)), gateway->pool.region.bytes);
+    log_line(
+        LOG_INFO,
+        "Rank %u is in domain %u of %u, and reaches the others by %s on%s: %s, pool %zu bytes.",
+        comm->options.rank, comm->model.cluster.seats[comm->options.rank].domain,
+        comm->model.cluster.domains, carrier->transport->name, nics,
+        network_reach(clerk_network(gateway->shifts[0].clerk)), gateway->pool.region.bytes);
 }
 
 enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,

@@ -144,9 +144,10 @@ static enum status reserve_gpu(struct comm *comm, size_t bytes, bool on_gpu,
 {
     struct visit visit;
     TRY(context_enter_relaxed(&comm->gpu->context, &visit));
-    enum status status = on_gpu ? gpu_reserve_for_nic(comm->gpu->context.device, bytes,
-                                                      comm->profile.settings.values[SETTING_DMABUF_ENABLE], made)
-                                : gpu_reserve_pinned(bytes, made);
+    enum status status =
+        on_gpu ? gpu_reserve_for_nic(comm->gpu->context.device, bytes,
+                                     comm->profile.settings.values[SETTING_DMABUF_ENABLE], made)
+               : gpu_reserve_pinned(bytes, made);
     context_leave(&visit);
     return status;
 }
@@ -171,7 +172,8 @@ static enum status run_gpu(struct comm *comm, struct schedule *schedule, const s
 {
     struct visit visit;
     TRY(context_enter(&comm->gpu->context, &visit));
-    enum status status = launcher_run(&comm->gpu->launcher, schedule, &comm->batch, comm->gateway, calls, count);
+    enum status status =
+        launcher_run(&comm->gpu->launcher, schedule, &comm->batch, comm->gateway, calls, count);
     context_leave(&visit);
     return status;
 }
@@ -217,4 +219,6 @@ static void close_gpu(struct comm *comm)
     comm->gpu = NULL;
 }
 
-const struct executor executor_gpu = {open_gpu, find_clique, connect_gpu, reserve_gpu, release_gpu, has_graphs, run_gpu, drain_gpu, close_gpu};
+const struct executor executor_gpu = {open_gpu,    find_clique, connect_gpu,
+                                      reserve_gpu, release_gpu, has_graphs,
+                                      run_gpu,     drain_gpu,   close_gpu};

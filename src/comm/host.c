@@ -84,4 +84,5 @@ static void close_host(struct comm *comm)
     mapping_disconnect(&comm->mapping);
 }
 
-const struct executor executor_host = {open_host, find_no_clique, connect_host, reserve_host, release_host, .run = run_host, drain_host, close_host};
+const struct executor executor_host = {open_host,    find_no_clique,  connect_host, reserve_host,
+                                       release_host, .run = run_host, drain_host,   close_host};

@@ -60,7 +60,8 @@ static bool needs_exact_inputs(const struct rank *rank, const struct trial *tria
 }
 
 /* Between domains, floats are combined in the schedule's order and rounded on the way. Only the
- * reproducible mode promises otherwise, and the order of the ranks only if the domains follow it. */
+ * reproducible mode promises otherwise, and the order of the ranks only if the domains follow it.
+ */
 static bool rounds_between_domains(const struct rank *rank, const struct trial *trial)
 {
     const struct model *model = &rank->comm->comm->model;
@@ -69,7 +70,8 @@ static bool rounds_between_domains(const struct rank *rank, const struct trial *
         return false;
     bool in_rank_order = model->reproducible;
     for (int other = 1; other < rank->ranks; other++)
-        in_rank_order &= model->cluster.seats[other - 1].domain <= model->cluster.seats[other].domain;
+        in_rank_order &=
+            model->cluster.seats[other - 1].domain <= model->cluster.seats[other].domain;
     return !in_rank_order;
 }
 

@@ -217,7 +217,8 @@ enum status errands_open(struct errands *errands, const struct clerk_options *op
                          struct network_address *address)
 {
     errands->options = *options;
-    errands->options.network.events = (struct network_events){errands, on_signal, on_sent, on_broken};
+    errands->options.network.events =
+        (struct network_events){errands, on_signal, on_sent, on_broken};
     errands->peers = calloc(options->pool.ranks, sizeof(struct peer *));
     if (!errands->peers)
         return fail_out_of_memory();

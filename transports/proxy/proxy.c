@@ -55,7 +55,8 @@ static struct survey work_once(struct proxy *proxy)
     LIST_FOREACH (shift, &proxy->shifts, link) {
         enum outlook outlook = shift->outlook(shift->owner);
         survey.moved |= clerk_work(shift->clerk);
-        survey.outlook = larger(survey.outlook, clerk_is_busy(shift->clerk) ? OUTLOOK_WORK : outlook);
+        survey.outlook =
+            larger(survey.outlook, clerk_is_busy(shift->clerk) ? OUTLOOK_WORK : outlook);
         survey.spin_ms = larger(survey.spin_ms, shift->spin_ms);
     }
     pthread_mutex_unlock(&proxy->lock);

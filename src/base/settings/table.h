@@ -22,8 +22,8 @@ struct description {
     int64_t fallback;
     int64_t least, most;
     const char *const *words;
-    bool must_agree; /* between ranks */
-    bool for_log;    /* a bad value is worth only a warning */
+    bool must_agree;  /* between ranks */
+    bool for_log;     /* a bad value is worth only a warning */
     bool for_network; /* a bad value matters only where it is read by itself */
 };
 
