@@ -36,8 +36,8 @@ class Run:
         return [(row[8], row[12]) for row in self.rows]
 
 
-def simulator(machine: str) -> list[str]:
-    return [str(BUILD / "tests/gpusim/run"), "--machine", machine, "--"]
+def simulator(machine: str, *options: str) -> list[str]:
+    return [str(BUILD / "tests/gpusim/run"), "--machine", machine, *options, "--"]
 
 
 def command(

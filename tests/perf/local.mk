@@ -1,6 +1,7 @@
-TESTS += tests/perf/test_gpu.py tests/perf/test_host.py tests/perf/test_launchers.py
-EXTRA_DIST += tests/perf/bench.py tests/perf/test_gpu.py tests/perf/test_host.py \
+TESTS += tests/perf/test_cluster.py tests/perf/test_gpu.py tests/perf/test_host.py \
 	tests/perf/test_launchers.py
+EXTRA_DIST += tests/perf/bench.py tests/perf/namespaces.py tests/perf/test_cluster.py \
+	tests/perf/test_gpu.py tests/perf/test_host.py tests/perf/test_launchers.py
 
 # libtool makes a shared object only if it is given a place to install it.
 check_LTLIBRARIES += tests/perf/fault.la

@@ -16,6 +16,14 @@ def simulate(bench, options, fault="", **variables):
     return run(command(bench, f"{QUICK} {options}", fault, "hgx-h100", **variables))
 
 
+def simulate_job(machine, bench, options, variables):
+    """The simulator is started once, so that the tasks share its machine."""
+    require_cuda()
+    first, *others = [shlex.join(command(bench, f"{QUICK} {options}", **v)) for v in variables]
+    script = "".join(f"{other} & " for other in others) + f"{first}; status=$?; wait; exit $status"
+    return run([*machine, "sh", "-c", script])
+
+
 class Simulated(unittest.TestCase):
     def passes(self, bench, options, devices, **variables):
         done = simulate(bench, options, **variables)
@@ -67,14 +75,7 @@ class Simulated(unittest.TestCase):
         self.passes("allreduce", "--ranks 9 -e 1K", [*range(8), 0], NCCL_MULTI_RANK_GPU_ENABLE="1")
 
     def devices_in_job(self, options, variables):
-        """The simulator is started once, so that the tasks share its machine."""
-        require_cuda()
-        tasks = [
-            shlex.join(command("allreduce", f"{QUICK} -e 4K {options}", **task))
-            for task in variables
-        ]
-        script = f"{tasks[1]} & {tasks[0]} && wait $!"
-        done = run([*simulator("hgx-h100"), "sh", "-c", script])
+        done = simulate_job(simulator("hgx-h100"), "allreduce", f"-e 4K {options}", variables)
         self.assertEqual((done.status, done.wrong), (0, [("0", "0")]), done.err)
         found = re.findall(r" device +(\d+) \[(.*)\]", done.out)
         self.assertEqual(len({bus for _, bus in found}), len(found))
@@ -88,6 +89,19 @@ class Simulated(unittest.TestCase):
     def test_launcher_that_shows_each_rank_one_gpu(self):
         tasks = [torchrun_variables(r, 2, 2) | {"CUDA_VISIBLE_DEVICES": str(r)} for r in range(2)]
         self.assertEqual(self.devices_in_job("", tasks), [0, 0])
+
+    def test_two_hosts(self):
+        machine = simulator("hgx-h100", "--hosts", "2")
+        tasks = [
+            torchrun_variables(rank, 4, 2)
+            | {"GPUSIM_HOST": str(rank // 2), "MASTER_ADDR": "localhost"}
+            for rank in range(4)
+        ]
+        for bench, options in (("alltoall", "-G 2"), ("allreduce", "-d bfloat16 -o all")):
+            done = simulate_job(machine, bench, f"-e 4K {options}", tasks)
+            self.assertEqual(done.status, 0, done.err)
+            self.assertEqual({wrong for wrong, _ in done.wrong}, {"0"})
+            self.assertEqual(re.findall(r" device +(\d+) ", done.out), ["0", "1", "0", "1"])
 
     def test_unwritten_element(self):
         done = simulate("allreduce", "-g 2 -e 4K", "short")
