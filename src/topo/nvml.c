@@ -25,6 +25,17 @@ struct fabric_info {
 };
 enum { FABRIC_INFO_V2 = sizeof(struct fabric_info) | 2 << 24 };
 
+struct confidential_state {
+    unsigned environment, feature, developer_tools;
+};
+
+struct confidential_settings {
+    unsigned version;
+    struct confidential_state state;
+    unsigned multi_gpu;
+};
+enum { CONFIDENTIAL_SETTINGS_V1 = sizeof(struct confidential_settings) | 1 << 24 };
+
 /* Each is NULL where the driver lacks it. */
 static int (*count_devices)(unsigned *count);
 static int (*handle_by_index)(unsigned index, void **device);
@@ -33,6 +44,8 @@ static int (*index_of_handle)(void *device, unsigned *index);
 static int (*get_pci_info)(void *device, struct pci_info *pci);
 static int (*get_fabric_info)(void *device, struct fabric_info *fabric);
 static int (*get_link_state)(void *device, unsigned link, int *active);
+static int (*get_confidential_settings)(struct confidential_settings *settings);
+static int (*get_confidential_state)(struct confidential_state *state);
 
 static void load(void)
 {
@@ -47,6 +60,8 @@ static void load(void)
     get_pci_info = dlsym(library, "nvmlDeviceGetPciInfo_v3");
     get_fabric_info = dlsym(library, "nvmlDeviceGetGpuFabricInfoV");
     get_link_state = dlsym(library, "nvmlDeviceGetNvLinkState");
+    get_confidential_settings = dlsym(library, "nvmlSystemGetConfComputeSettings");
+    get_confidential_state = dlsym(library, "nvmlSystemGetConfComputeState");
 }
 
 static void load_once(void)
@@ -64,6 +79,18 @@ static void *device_of(const uint8_t *uuid)
                     uuid[i]);
     void *device;
     return handle_by_uuid && handle_by_uuid(text, &device) == 0 ? device : NULL;
+}
+
+struct protection nvml_protection(void)
+{
+    load_once();
+    struct confidential_settings settings = {.version = CONFIDENTIAL_SETTINGS_V1};
+    if (get_confidential_settings && get_confidential_settings(&settings) == 0)
+        return (struct protection){settings.state.feature, settings.multi_gpu};
+    struct confidential_state state;
+    if (get_confidential_state && get_confidential_state(&state) == 0)
+        return (struct protection){state.feature, MULTI_GPU_NONE};
+    return (struct protection){0};
 }
 
 int nvml_index_of(const uint8_t *uuid)

@@ -13,6 +13,16 @@ struct clique {
     uint32_t id;
 };
 
+/* The state of Confidential Computing, which is one for all GPUs of a machine. */
+struct protection {
+    unsigned feature;
+    unsigned multi_gpu;
+};
+enum { MULTI_GPU_NONE, MULTI_GPU_PROTECTED_PCIE, MULTI_GPU_ENCRYPTED_NVLINK };
+
+/* Zeros where NVML cannot tell. An older one tells only the feature. */
+struct protection nvml_protection(void);
+
 /* The number that nvidia-smi gives the GPU, or -1 if NVML cannot tell. */
 int nvml_index_of(const uint8_t *uuid);
 

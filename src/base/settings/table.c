@@ -129,6 +129,9 @@ const struct description setting_table[SETTING_COUNT] = {
         WORDS("LL", "LL128", "Simple"),
         .fallback = ALL_LISTS(3), .must_agree = true},
 
+    [SETTING_CC] = {"NCCL_TUTTI_CC", KIND_WORD,
+        "Whether the GPUs are in Confidential Computing mode. Unset, the driver is asked.",
+        WORDS("auto", "on", "off")},
     [SETTING_REPRODUCIBLE] = {"NCCL_TUTTI_REPRODUCIBLE", KIND_SWITCH,
         "Gives each reduced element the same bits whatever the count, offset, blocks or run. It "
         "turns multicast off.",
