@@ -23,6 +23,7 @@ struct gpusim_options {
     bool stats;
     bool hostile;
     bool plain_multicast; /* ordinary accesses to multicast addresses are allowed */
+    bool confidential;    /* each access to host memory is a page fault */
     uint64_t seed;
 };
 
@@ -45,6 +46,9 @@ struct gpusim_backing {
     uint8_t *shadow;
     uint64_t physical; /* the same for all mappings in all processes */
     int gpu;           /* the owner, or GPUSIM_HOST */
+    /* Of the path from the GPU that looked the address up. */
+    bool drops_writes;
+    bool lacks_atomics; /* at system scope */
 };
 
 /* A range of addresses that one GPU sees with the same rights and contiguous backing. */

@@ -168,6 +168,11 @@ bool mapping_allows_rdma(const struct mapping *mapping)
     return capable && world()->model.gpudirect && memory->host == process_host();
 }
 
+bool mapping_is_managed(const struct mapping *mapping)
+{
+    return mapping->kind == MAPPING_PINNED && world()->model.confidential;
+}
+
 static void dispose_reservation(void *object)
 {
     struct reservation *reservation = object;
@@ -299,7 +304,7 @@ static void resolve_unicast(const struct mapping *mapping, struct gpusim_region 
     region->base = mapping->base;
     region->size = mapping->size;
     region->copy_count = 1;
-    region->copies[0] = physical_backing(mapping->slot, mapping->base % PHYSICAL_PAGE);
+    region->copies[0] = physical_backing(mapping->slot, mapping->offset);
     /* Registered memory stays where it is; its slot only provides a shadow. */
     if (mapping->kind == MAPPING_REGISTERED)
         region->copies[0].data = (uint8_t *)mapping->base;
@@ -326,11 +331,20 @@ static const char *resolve(int gpu, uint64_t address, struct gpusim_region *regi
     return NULL;
 }
 
+static void describe_path(int gpu, struct gpusim_backing *copy)
+{
+    const struct model *model = &world()->model;
+    copy->drops_writes = copy->gpu != gpu && copy->gpu != GPUSIM_HOST && model->deaf[copy->gpu];
+    copy->lacks_atomics = !model_has_atomics(model, gpu, copy->gpu);
+}
+
 const char *gpusim_resolve(int gpu, uint64_t address, struct gpusim_region *region)
 {
     pthread_mutex_lock(&lock);
     const char *outcome = resolve(gpu, address, region);
     pthread_mutex_unlock(&lock);
+    for (int i = 0; !outcome && i < region->copy_count; i++)
+        describe_path(gpu, &region->copies[i]);
     return outcome;
 }
 

@@ -22,6 +22,7 @@ struct mapping {
     uint64_t base;
     uint64_t size;
     int slot;
+    uint64_t offset;                 /* of `base` within the slot */
     uint64_t age;                    /* higher for later mappings */
     uint8_t access[GPUSIM_MAX_GPUS]; /* CUmemAccess_flags */
     uint8_t host_access;
@@ -46,6 +47,9 @@ struct mapping *mapping_at(uint64_t address);
 
 /* Whether it shows GPU memory that a NIC of this host can reach. */
 bool mapping_allows_rdma(const struct mapping *mapping);
+
+/* Under Confidential Computing, pinned memory is managed memory in disguise. */
+bool mapping_is_managed(const struct mapping *mapping);
 
 /* Finds a mapping by the address that its call returned, or refuses. */
 CUresult mapping_find(uint64_t base, enum mapping_kind kind, struct mapping **mapping);

@@ -340,7 +340,8 @@ static CUresult set_peer_access(CUcontext peer_handle, bool enabled)
     struct context *context, *peer;
     TRY(context_current(&context));
     FIND(peer, &context_type, peer_handle);
-    if (peer->gpu == context->gpu)
+    if (peer->gpu == context->gpu ||
+        (enabled && !model_reaches(&world()->model, context->gpu, peer->gpu)))
         return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
     if (address_set_peer(context->gpu, peer->gpu, enabled))
         return CUDA_SUCCESS;

@@ -1,9 +1,12 @@
-/* Copies and memsets, which block the host exactly as "API synchronization behavior" says. */
+/* Copies and memsets, which block the host exactly as "API synchronization behavior" says. Under
+ * Confidential Computing every copy to or from the host blocks. */
 #include "tests/gpusim/driver/address.h"
 #include "tests/gpusim/driver/capture.h"
+#include "tests/gpusim/driver/device.h"
 #include "tests/gpusim/driver/wait.h"
 #include "tests/gpusim/engine/engine.h"
 #include "tests/gpusim/machine/physical.h"
+#include "tests/gpusim/machine/process.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,6 +21,8 @@ struct end {
     uint64_t address;
     int gpu; /* whose view of the address counts, or PAGEABLE */
     bool on_host;
+    bool hidden; /* on a GPU that this process does not see */
+    bool lost;   /* behind a path that drops writes */
 };
 
 struct transfer {
@@ -57,7 +62,7 @@ static CUresult find_end(uint64_t address, size_t size, enum place place, bool w
     const char *role = writing ? "destination" : "source";
     const struct mapping *mapping = mapping_at(address);
     int owner = mapping ? physical(mapping->slot)->gpu : GPUSIM_HOST;
-    *end = (struct end){address, gpu, owner == GPUSIM_HOST};
+    *end = (struct end){address, gpu, .on_host = owner == GPUSIM_HOST};
     if (!address)
         return REFUSE(CUDA_ERROR_INVALID_VALUE, "the %s is NULL", role);
     if (place != ON_DEVICE && !address_is_known(address))
@@ -65,6 +70,11 @@ static CUresult find_end(uint64_t address, size_t size, enum place place, bool w
     /* Copies between devices need no peer access, but cuMemMap's rights always apply. */
     if (mapping && mapping->object.context && !end->on_host)
         end->gpu = mapping->object.context->gpu;
+    if (!end->on_host) {
+        bool direct = end->gpu != owner || address_has_peer(gpu, owner);
+        end->lost = writing && direct && world()->model.deaf[owner];
+        end->hidden = device_of(owner) == CU_DEVICE_INVALID;
+    }
 
     for (size_t done = 0, piece; done < size; done += piece) {
         uint8_t *data;
@@ -114,6 +124,10 @@ static void run_transfer(const struct work *work, struct operation *operation)
 {
     const struct transfer *transfer = (const struct transfer *)work;
     note_access(transfer, &transfer->from, operation->clock);
+    if (!transfer->pattern_size && (transfer->to.on_host || transfer->from.on_host))
+        process_record()->host_copies++;
+    if (transfer->to.lost)
+        return;
     note_access(transfer, &transfer->to, operation->clock);
     for (size_t done = 0, piece; done < transfer->size; done += piece) {
         piece = transfer->size - done;
@@ -149,6 +163,28 @@ struct copy {
     enum place to_place, from_place;
 };
 
+static void enqueue_copy(struct stream *stream, struct transfer *transfer, bool synchronous)
+{
+    struct end to = transfer->to, from = transfer->from;
+    bool confidential = world()->model.confidential;
+    /* An upload of pageable memory returns once it is staged, which is before it has arrived. */
+    bool staged = from.gpu == PAGEABLE && !to.on_host && !confidential;
+    struct operation *awaited = NULL;
+    if (staged) {
+        transfer->staged = memcpy(allocate(transfer->size), (void *)from.address, transfer->size);
+        transfer->from.address = (uint64_t)transfer->staged;
+        if (synchronous)
+            operation_assign(&awaited, stream_enqueue(stream, NULL, NULL));
+    }
+    struct operation *operation = stream_enqueue(stream, &transfer->work, NULL);
+    if (!staged && (to.gpu == PAGEABLE || (to.on_host && from.on_host) ||
+                    ((synchronous || confidential) && (to.on_host || from.on_host))))
+        operation_assign(&awaited, operation);
+    if (awaited)
+        wait_for_operation(awaited);
+    operation_release(awaited);
+}
+
 static CUresult copy(struct copy request, CUstream handle, bool synchronous)
 {
     struct stream *stream;
@@ -165,28 +201,16 @@ static CUresult copy(struct copy request, CUstream handle, bool synchronous)
     if (to.address != from.address &&
         (to.address - from.address < request.size || from.address - to.address < request.size))
         return REFUSE(CUDA_ERROR_INVALID_VALUE, "the source and the destination overlap");
+    if (world()->model.confidential == CC_PROTECTED_PCIE && (to.on_host || from.on_host) &&
+        (to.hidden || from.hidden))
+        return REFUSE(CUDA_ERROR_LAUNCH_FAILED,
+                      "protected PCIe allows no host copy with a GPU that the process cannot see");
 
     struct transfer *transfer = make_transfer(CU_GRAPH_NODE_TYPE_MEMCPY, to, from, request.size);
-    if (stream->capture) {
+    if (stream->capture)
         stream_add(stream, &transfer->work);
-        return CUDA_SUCCESS;
-    }
-    /* An upload of pageable memory returns once it is staged, which is before it has arrived. */
-    bool staged = from.gpu == PAGEABLE && !to.on_host;
-    struct operation *awaited = NULL;
-    if (staged) {
-        transfer->staged = memcpy(allocate(request.size), (void *)from.address, request.size);
-        transfer->from.address = (uint64_t)transfer->staged;
-        if (synchronous)
-            operation_assign(&awaited, stream_enqueue(stream, NULL, NULL));
-    }
-    struct operation *operation = stream_enqueue(stream, &transfer->work, NULL);
-    if (!staged && (to.gpu == PAGEABLE || (to.on_host && from.on_host) ||
-                    (synchronous && (to.on_host || from.on_host))))
-        operation_assign(&awaited, operation);
-    if (awaited)
-        wait_for_operation(awaited);
-    operation_release(awaited);
+    else
+        enqueue_copy(stream, transfer, synchronous);
     return CUDA_SUCCESS;
 }
 

@@ -169,7 +169,7 @@ CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
     int gpu, peer_gpu;
     TRY(device_find(device, &gpu));
     TRY(device_find(peer, &peer_gpu));
-    *can = gpu != peer_gpu;
+    *can = gpu != peer_gpu && model_reaches(&world()->model, gpu, peer_gpu);
     return CUDA_SUCCESS;
 }
 
@@ -184,8 +184,11 @@ CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attribute, CU
     if (from == to)
         return CUDA_ERROR_INVALID_DEVICE;
     REQUIRE(attribute >= CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK);
-    *value = attribute == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED ||
-             attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED;
+    if (attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)
+        *value = model_has_atomics(&world()->model, from, to);
+    else
+        *value = attribute == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED &&
+                 model_reaches(&world()->model, from, to);
     return CUDA_SUCCESS;
 }
 
@@ -225,7 +228,8 @@ static int attribute_value(CUdevice_attribute attribute, int gpu)
     IS(ASYNC_ENGINE_COUNT): return 3;
     IS(PCI_BUS_ID): return model_pci_bus(model, gpu);
     IS(MULTICAST_SUPPORTED): return model->multicast_groups > 0;
-    IS(HANDLE_TYPE_FABRIC_SUPPORTED): return model->cliques > 0;
+    IS(HANDLE_TYPE_FABRIC_SUPPORTED): return model->cliques > 0 && !model->no_vmm_export;
+    IS(HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED): return !model->no_vmm_export;
     IS(GPU_DIRECT_RDMA_SUPPORTED): IS(GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED):
         return model->gpudirect;
     IS(GPU_DIRECT_RDMA_WRITES_ORDERING): return model->write_ordering;
@@ -237,7 +241,7 @@ static int attribute_value(CUdevice_attribute attribute, int gpu)
     IS(UNIFIED_ADDRESSING): IS(CAN_MAP_HOST_MEMORY): IS(HOST_REGISTER_SUPPORTED):
     IS(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM): IS(CONCURRENT_KERNELS): IS(GPU_OVERLAP):
     IS(COOPERATIVE_LAUNCH): IS(STREAM_PRIORITIES_SUPPORTED): IS(MEMORY_POOLS_SUPPORTED):
-    IS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED): IS(HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED):
+    IS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
     IS(CAN_USE_64_BIT_STREAM_MEM_OPS): IS(CAN_USE_STREAM_WAIT_VALUE_NOR): IS(ECC_ENABLED):
     IS(COMPUTE_PREEMPTION_SUPPORTED): IS(GLOBAL_L1_CACHE_SUPPORTED): IS(LOCAL_L1_CACHE_SUPPORTED):
         return 1;

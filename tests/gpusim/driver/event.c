@@ -3,6 +3,8 @@
 #include "tests/gpusim/driver/capture.h"
 #include "tests/gpusim/driver/wait.h"
 
+#include <stdlib.h>
+
 void event_set(struct event *event, struct operation *operation)
 {
     operation_assign(&event->recorded, operation);
@@ -133,6 +135,13 @@ static CUresult find_time(CUevent handle, double *time)
     return event->recorded->state == ENDED ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
+/* Up to a second either way. */
+static float noise(void)
+{
+    static unsigned short state[3] = {1, 2, 3};
+    return (float)(erand48(state) * 2e3 - 1e3);
+}
+
 CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end)
 {
     ENTER();
@@ -140,7 +149,7 @@ CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end)
     double start_time, end_time;
     TRY(find_time(start, &start_time));
     TRY(find_time(end, &end_time));
-    *milliseconds = (float)((end_time - start_time) * 1e3);
+    *milliseconds = world()->model.confidential ? noise() : (float)((end_time - start_time) * 1e3);
     return CUDA_SUCCESS;
 }
 ALIAS(cuEventElapsedTime, cuEventElapsedTime_v2);

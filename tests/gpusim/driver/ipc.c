@@ -20,6 +20,8 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
     ENTER();
     REQUIRE(handle);
     TRY(context_require());
+    if (world()->model.no_legacy_ipc)
+        return CUDA_ERROR_NOT_SUPPORTED;
     const struct mapping *mapping = mapping_at(address);
     /* A library cannot know how its caller's memory was made, except by trying. */
     if (!mapping || mapping->kind != MAPPING_DEVICE)
@@ -47,6 +49,8 @@ CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsi
     struct context *context;
     TRY(context_current(&context));
     TRY(capture_check_thread());
+    if (world()->model.no_legacy_ipc)
+        return CUDA_ERROR_NOT_SUPPORTED;
     struct token token;
     memcpy(&token, &handle, sizeof token);
     if (token.exporter == getpid())
@@ -56,6 +60,10 @@ CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle, unsi
         return CUDA_ERROR_INVALID_HANDLE;
 
     const struct allocation *memory = physical(token.slot);
+    if (!model_reaches(&world()->model, context->gpu, memory->gpu)) {
+        physical_release(token.slot);
+        return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    }
     bool reachable =
         flags || memory->gpu == context->gpu || address_has_peer(context->gpu, memory->gpu);
     struct mapping *mapping = find_open(context, token.slot);

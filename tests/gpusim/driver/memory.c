@@ -5,6 +5,9 @@
 #include "tests/gpusim/driver/wait.h"
 #include "tests/gpusim/machine/physical.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 struct pool {
@@ -109,11 +112,48 @@ CUresult cuMemFreeHost(void *pointer)
     return pointer ? free_now(MAPPING_PINNED, (uint64_t)pointer) : CUDA_SUCCESS;
 }
 
+/* Reads "START-END rw-s OFFSET MAJOR:MINOR INODE". Returns whether that mapping holds the range. */
+static bool parse_mapping(char *at, uint64_t base, uint64_t size, uint64_t *start,
+                          struct allocation *memory)
+{
+    uint64_t first = strtoull(at, &at, 16), end = strtoull(at + 1, &at, 16);
+    if (base < first || base >= end || at[strlen(" rw-")] != 's')
+        return false;
+    if (size > end - base)
+        call_stop("a range that goes beyond one shared mapping is not simulated");
+    *start = first;
+    memory->size = end - first;
+    memory->file.offset = strtoull(at + strlen(" rw-s"), &at, 16);
+    memory->file.device = strtoull(at, &at, 16) << 32;
+    memory->file.device |= strtoull(at + 1, &at, 16);
+    memory->file.inode = strtoull(at, &at, 10);
+    return true;
+}
+
+/* Describes the pages around a range, from `start` on. Shared ones are known by their file, so that
+ * the race checker sees one memory in all the processes that register them. */
+static struct allocation describe_pages(uint64_t base, uint64_t size, uint64_t *start)
+{
+    *start = base & -PHYSICAL_PAGE;
+    struct allocation memory = {.gpu = GPUSIM_HOST, .size = base + size - *start};
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        call_stop("cannot read /proc/self/maps");
+    char *line = NULL;
+    for (size_t room = 0; getline(&line, &room, maps) > 0;)
+        if (parse_mapping(line, base, size, start, &memory))
+            break;
+    free(line);
+    fclose(maps);
+    return memory;
+}
+
 CUresult cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags)
 {
     ENTER();
     REQUIRE(pointer && size > 0);
-    if (flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP))
+    if (world()->model.confidential ||
+        flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP))
         return CUDA_ERROR_NOT_SUPPORTED;
     struct context *context;
     TRY(prepare_to_allocate(&context));
@@ -123,16 +163,21 @@ CUresult cuMemHostRegister_v2(void *pointer, size_t size, unsigned flags)
     if (address_is_known(base) || msync((void *)(base - lead), lead + size, MS_ASYNC) != 0)
         return REFUSE(CUDA_ERROR_INVALID_VALUE, "%p is not %zu bytes of host memory", pointer,
                       size);
-    int slot = physical_create(&(struct allocation){.gpu = GPUSIM_HOST, .size = lead + size});
+    uint64_t start;
+    struct allocation pages = describe_pages(base, size, &start);
+    int slot = physical_create(&pages);
     if (slot < 0)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    mapping_create(MAPPING_REGISTERED, context, slot, base, size);
+    mapping_create(MAPPING_REGISTERED, context, slot, base, size)->offset =
+        base - start + pages.file.offset - physical(slot)->file.offset;
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostUnregister(void *pointer)
 {
     ENTER();
+    if (world()->model.confidential)
+        return CUDA_ERROR_NOT_SUPPORTED;
     if (!mapping_at((uint64_t)pointer))
         return REFUSE(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, "%p is not registered", pointer);
     return free_now(MAPPING_REGISTERED, (uint64_t)pointer);

@@ -31,13 +31,14 @@ static struct answer answer(const struct mapping *mapping, const struct allocati
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: return wide(context ? (uint64_t)context->object.handle : 0);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        return narrow(on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+        return narrow(on_host && !mapping_is_managed(mapping) ? CU_MEMORYTYPE_HOST
+                                                              : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return wide(address);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER: return wide(on_host ? address : 0);
     case CU_POINTER_ATTRIBUTE_BUFFER_ID: return wide((uint64_t)mapping->object.handle);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return narrow(device_of(owner));
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-        return narrow(mapping->kind == MAPPING_DEVICE);
+        return narrow(mapping->kind == MAPPING_DEVICE && !world()->model.no_legacy_ipc);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         return wide(reservation ? reservation->base : mapping->base);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
@@ -46,8 +47,8 @@ static struct answer answer(const struct mapping *mapping, const struct allocati
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: return wide(mapping->size);
     case CU_POINTER_ATTRIBUTE_MAPPED: return narrow(1);
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES: return narrow((int)memory->handle_types);
-    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return narrow(0);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return narrow(0);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return narrow(mapping_is_managed(mapping));
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
         return narrow(mapping_allows_rdma(mapping));
     default: call_stop("pointer attribute %d is not simulated", attribute);

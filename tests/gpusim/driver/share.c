@@ -48,6 +48,8 @@ CUresult cuMemExportToShareableHandle(void *shareable, CUmemGenericAllocationHan
     REQUIRE(shareable && flags == 0);
     int slot;
     TRY(vmm_find(handle, &slot));
+    if (world()->model.no_vmm_export)
+        return CUDA_ERROR_NOT_SUPPORTED;
     /* A library cannot know how its caller's memory was made, except by trying. */
     if (!is_simulated(type) || !(physical(slot)->handle_types & type))
         return CUDA_ERROR_INVALID_VALUE;
@@ -90,7 +92,7 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, vo
 {
     ENTER();
     REQUIRE(handle);
-    if (!is_simulated(type))
+    if (!is_simulated(type) || world()->model.no_vmm_export)
         return CUDA_ERROR_NOT_SUPPORTED;
     int slot;
     TRY(type == CU_MEM_HANDLE_TYPE_FABRIC ? import_fabric(shareable, &slot)

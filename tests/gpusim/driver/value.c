@@ -1,4 +1,5 @@
 /* Stream memory operations: writing a word, and waiting for one. */
+#include "tests/gpusim/driver/address.h"
 #include "tests/gpusim/driver/stream.h"
 #include "tests/gpusim/engine/engine.h"
 
@@ -14,6 +15,7 @@ struct value_work {
     unsigned flags;
 };
 
+/* Returns NULL for a write that would be dropped. */
 static void *locate(const struct value_work *work, int gpu, bool writing)
 {
     struct gpusim_region region;
@@ -26,6 +28,8 @@ static void *locate(const struct value_work *work, int gpu, bool writing)
         problem = "is partly out of bounds";
     if (problem)
         gpusim_fatal("%s: %#" PRIx64 " %s", work->work.name, work->address, problem);
+    if (writing && region.copies[0].drops_writes)
+        return NULL;
     return region.copies[0].data + (work->address - region.base);
 }
 
@@ -34,6 +38,8 @@ static void run_write(const struct work *base, struct operation *operation)
     const struct value_work *work = (const struct value_work *)base;
     int gpu = operation->context->gpu;
     void *word = locate(work, gpu, true);
+    if (!word)
+        return;
     bool fenced = !(work->flags & CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
     struct engine_clock *clock = fenced ? operation->clock : engine_clock_new();
     struct engine_task *task = engine_task_begin(base->name, gpu, clock);
@@ -82,6 +88,8 @@ static CUresult add(CUstream handle, bool writing, size_t size, uint64_t address
     struct stream *stream;
     TRY(stream_find_usable(handle, &stream));
     REQUIRE(address % size == 0);
+    if (mapping_at(address) && mapping_is_managed(mapping_at(address)))
+        return CUDA_ERROR_NOT_SUPPORTED;
     if (!writing && (flags & CU_STREAM_WAIT_VALUE_FLUSH))
         return CUDA_ERROR_NOT_SUPPORTED;
     REQUIRE(flags <= (writing ? CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER : CONDITION_BITS));

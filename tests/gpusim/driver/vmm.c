@@ -67,7 +67,7 @@ CUresult vmm_create(const struct allocation *wanted, CUmemGenericAllocationHandl
                       "%" PRIu64 " bytes is no multiple of the granularity", wanted->size);
     unsigned supported = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR |
                          (world()->model.cliques ? CU_MEM_HANDLE_TYPE_FABRIC : 0);
-    if (wanted->handle_types & ~supported)
+    if (wanted->handle_types & ~(world()->model.no_vmm_export ? 0 : supported))
         return CUDA_ERROR_NOT_SUPPORTED;
     TRY(capture_check_thread());
     int slot = physical_create(wanted);
@@ -111,6 +111,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     };
     TRY(find_location(properties->location, &wanted.gpu));
     if (wanted.rdma_capable && !world()->model.gpudirect)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (wanted.gpu == GPUSIM_HOST && world()->model.confidential)
         return CUDA_ERROR_NOT_SUPPORTED;
     return vmm_create(&wanted, handle);
 }
@@ -253,6 +255,8 @@ static CUresult grant(struct mapping *mapping, CUmemAccessDesc right)
         return REFUSE(CUDA_ERROR_NOT_SUPPORTED, "the host cannot be granted device memory");
     if (memory->multicast && !memory->members[gpu])
         return REFUSE(CUDA_ERROR_INVALID_DEVICE, "GPU %d is not in the multicast team", gpu);
+    if (right.flags && !model_reaches(&world()->model, gpu, memory->gpu))
+        return CUDA_ERROR_INVALID_DEVICE;
     mapping_grant(mapping, gpu, right.flags);
     return CUDA_SUCCESS;
 }

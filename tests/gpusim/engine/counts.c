@@ -47,9 +47,11 @@ static bool crosses_link(const struct access *a)
 
 static void count_host_accesses(const struct access *a)
 {
-    if (a->backing->gpu == GPUSIM_HOST)
-        FOR_LANES (lane, a->lanes)
-            a->warp->order->host_accesses[lane]++;
+    if (a->backing->gpu != GPUSIM_HOST)
+        return;
+    a->warp->launch->order->counts.all_host_accesses += __builtin_popcount(a->lanes);
+    FOR_LANES (lane, a->lanes)
+        a->warp->order->host_accesses[lane]++;
 }
 
 void counts_read(const struct access *a, lanes_t repeating)
@@ -246,13 +248,15 @@ static void write_line(struct line *line)
     const struct traffic *traffic = ledger_traffic(line->traffic);
     if (traffic)
         add_passive_bytes(traffic, c);
-    char *text =
-        ptx_format("{%s, \"instructions\": %" PRIu64 ", \"longest_thread\": %" PRIu64
-                   ", \"failed_polls\": %" PRIu64 ", \"link_bytes_out\": %" PRIu64
-                   ", \"link_bytes_in\": %" PRIu64 ", \"hops\": %u, \"fences\": %u"
-                   ", \"host_accesses\": %" PRIu64 "}",
-                   line->head, c->instructions, c->longest_thread, c->failed_polls,
-                   c->link_bytes_out, c->link_bytes_in, c->hops, c->fences, c->host_accesses);
+    char *text = ptx_format("{%s, \"instructions\": %" PRIu64 ", \"longest_thread\": %" PRIu64
+                            ", \"failed_polls\": %" PRIu64 ", \"link_bytes_out\": %" PRIu64
+                            ", \"link_bytes_in\": %" PRIu64 ", \"hops\": %u, \"fences\": %u"
+                            ", \"host_accesses\": %" PRIu64 ", \"host_polls\": %" PRIu64
+                            ", \"patience\": %u, \"host_faults\": %" PRIu64 "}",
+                            line->head, c->instructions, c->longest_thread, c->failed_polls,
+                            c->link_bytes_out, c->link_bytes_in, c->hops, c->fences,
+                            c->host_accesses, c->all_host_accesses - c->host_accesses, c->patience,
+                            gpusim_options()->confidential ? c->all_host_accesses : 0);
     gpusim_write_stats(text);
     free(text);
     free(line->head);

@@ -108,6 +108,13 @@ static void update(struct warp *warp, const struct instr *in, lanes_t lanes)
     for (access_begin(&a, warp, in, lanes, true); access_next(&a);) {
         if (a.region->space == SPACE_LOCAL)
             warp_fail(warp, in, a.lanes, "local memory has no atomic operations");
+        if (a.backing->lacks_atomics && in->memory.scope == SCOPE_SYSTEM)
+            warp_fail(warp, in, a.lanes, "this machine has no native atomics on %s memory",
+                      a.backing->gpu == GPUSIM_HOST ? "host" : "a peer's");
+        if (a.backing->drops_writes) {
+            access_read(&a, previous.bytes);
+            continue;
+        }
         if (warp->block->delayed)
             hostile_flush_overlap(&a);
         FOR_LANES (lane, a.lanes)

@@ -118,6 +118,8 @@ static void store(struct warp *warp, const struct instr *in, lanes_t lanes)
     if (in->memory.releases)
         release_before_store(warp, in, lanes);
     for (access_begin(&a, warp, in, lanes, true); access_next(&a);) {
+        if (a.backing->drops_writes)
+            continue;
         bool direct = is_direct(&a);
         if (!packed)
             in->memory.transfer(warp, in, lanes, direct ? access_host(&a, 0) : buffer.bytes);

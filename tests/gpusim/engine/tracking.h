@@ -42,6 +42,7 @@ struct poll {
     uint64_t values[LANES];
     uint32_t executed[LANES];
     uint32_t host_accesses[LANES];
+    uint32_t failures[LANES]; /* since the wait began, or last touched host memory */
 };
 
 struct warp_order {
@@ -86,6 +87,8 @@ struct counts {
     uint64_t link_bytes_out;
     uint64_t link_bytes_in;
     uint64_t host_accesses;
+    uint64_t all_host_accesses; /* those of failed polls too */
+    uint32_t patience;          /* 0 until a wait touches host memory */
     uint32_t hops;
     uint32_t fences;
 };

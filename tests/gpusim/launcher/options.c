@@ -21,6 +21,9 @@ enum option_id {
     NO_DMABUF,
     WRITE_ORDERING,
     NO_MULTICAST,
+    NO_VMM_EXPORT,
+    NO_LEGACY_IPC,
+    BROKEN_PEERS,
     CAPABILITY,
     MULTIPROCESSORS,
     RACES,
@@ -42,7 +45,7 @@ enum option_id {
 };
 
 static const struct {
-    const char *name, *value, *help;
+    const char *name, *value, *help; /* a value in brackets is optional */
 } table[OPTION_COUNT] = {
     [MACHINE] = {"machine", "M", "the machine to simulate, from the list below"},
     [HOSTS] = {"hosts", "N", "simulate N hosts; GPUSIM_HOST puts a process on one"},
@@ -53,6 +56,9 @@ static const struct {
     [NO_DMABUF] = {"no-dmabuf", NULL, "let NICs register GPU memory by address only"},
     [WRITE_ORDERING] = {"write-ordering", "WHO", "who sees a NIC's writes: none, owner or all"},
     [NO_MULTICAST] = {"no-multicast", NULL, "take multicast away"},
+    [NO_VMM_EXPORT] = {"no-vmm-export", NULL, "let no memory handle be shared"},
+    [NO_LEGACY_IPC] = {"no-legacy-ipc", NULL, "take the cuIpc functions away"},
+    [BROKEN_PEERS] = {"broken-peers", "[=I,J...]", "drop peers' writes to these GPUs, or to all"},
     [CAPABILITY] = {"compute-capability", "8.0", "report older GPUs, which have no multicast"},
     [MULTIPROCESSORS] = {"multiprocessors", "N", "give each GPU N multiprocessors"},
     [RACES] = {"races", NULL, "fail on a data race"},
@@ -83,15 +89,24 @@ void usage_error(const char *format, ...)
     exit(2);
 }
 
+static int argument_kind(enum option_id id)
+{
+    const char *value = table[id].value;
+    return !value ? no_argument : *value == '[' ? optional_argument : required_argument;
+}
+
 static _Noreturn void print_help(void)
 {
     puts(
         "Usage: run --machine M [OPTION]... -- COMMAND [ARGUMENT]...\n"
         "Runs COMMAND and its children on simulated GPUs. Exits with COMMAND's status, or with 70\n"
         "if the simulator stopped any process. Times measured under it are not GPU performance.\n");
-    for (int id = 0; id < OPTION_COUNT; id++)
-        printf("  --%s %-*s %s\n", table[id].name, 24 - (int)strlen(table[id].name),
-               table[id].value ? table[id].value : "", table[id].help);
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        int width =
+            printf("  --%s%s%s", table[id].name, argument_kind(id) == required_argument ? " " : "",
+                   table[id].value ? table[id].value : "");
+        printf("%*s %s\n", 29 - width, "", table[id].help);
+    }
     puts("\nMachines:");
     for (size_t i = 0; i < model_count; i++)
         printf("  %-27s %s\n", models[i].name, models[i].summary);
@@ -177,6 +192,27 @@ static void choose_gpudirect(const char *const given[OPTION_COUNT], struct model
         model->write_ordering = parse_ordering(given[WRITE_ORDERING]);
 }
 
+static void break_peers(const char *list, struct model *model)
+{
+    int count = model->hosts * model->gpus;
+    for (int gpu = 0; gpu < count; gpu++)
+        model->deaf[gpu] = !*list;
+    char *copy = strdup(list), *rest = copy;
+    for (char *word; *list && (word = strsep(&rest, ","));)
+        model->deaf[parse_integer(BROKEN_PEERS, word, 0, count - 1)] = true;
+    free(copy);
+}
+
+static void choose_sharing(const char *const given[OPTION_COUNT], struct model *model)
+{
+    if (given[NO_MULTICAST] || given[CAPABILITY])
+        model->multicast_groups = 0;
+    model->no_vmm_export |= given[NO_VMM_EXPORT] != NULL;
+    model->no_legacy_ipc |= given[NO_LEGACY_IPC] != NULL;
+    if (given[BROKEN_PEERS])
+        break_peers(given[BROKEN_PEERS], model);
+}
+
 static struct model choose_model(const char *const given[OPTION_COUNT])
 {
     if (!given[MACHINE])
@@ -197,8 +233,7 @@ static struct model choose_model(const char *const given[OPTION_COUNT])
     }
     choose_hosts(given, &model);
     choose_gpudirect(given, &model);
-    if (given[NO_MULTICAST] || given[CAPABILITY])
-        model.multicast_groups = 0;
+    choose_sharing(given, &model);
     if (given[MULTIPROCESSORS])
         model.multiprocessors =
             (int)parse_integer(MULTIPROCESSORS, given[MULTIPROCESSORS], 1, 1024);
@@ -230,8 +265,7 @@ void options_parse(int argc, char **argv, struct options *options)
 {
     struct option long_options[OPTION_COUNT + 1] = {0};
     for (int id = 0; id < OPTION_COUNT; id++)
-        long_options[id] = (struct option){
-            table[id].name, table[id].value ? required_argument : no_argument, NULL, id};
+        long_options[id] = (struct option){table[id].name, argument_kind(id), NULL, id};
 
     *options = (struct options){0};
     const char *given[OPTION_COUNT] = {0};

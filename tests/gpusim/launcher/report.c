@@ -41,11 +41,12 @@ static json_t *describe_process(const struct process_record *process, int gpus)
     for (int gpu = 0; gpu < gpus; gpu++)
         json_array_append_new(peaks, json_integer((json_int_t)process->peak_bytes[gpu]));
     /* A name that is not UTF-8 becomes null. */
-    return json_pack("{s:i, s:o?, s:o, s:o, s:o, s:I, s:I}", "pid", process->pid, "command",
+    return json_pack("{s:i, s:o?, s:o, s:o, s:o, s:I, s:I, s:I}", "pid", process->pid, "command",
                      json_string(process->command), "driver_calls", describe_calls(process, false),
                      "runtime_calls", describe_calls(process, true), "peak_device_bytes", peaks,
                      "nic_bytes_out", (json_int_t)process->nic_bytes_out, "nic_bytes_in",
-                     (json_int_t)process->nic_bytes_in);
+                     (json_int_t)process->nic_bytes_in, "host_copies",
+                     (json_int_t)process->host_copies);
 }
 
 bool report_processes(const struct world *run, FILE *file)

@@ -4,23 +4,48 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define HGX_H100                                                                                  \
+    .gpu_name = "NVIDIA H100 80GB HBM3 (simulated)", .pci_id = 0x233010de, .hosts = 1, .gpus = 8, \
+    .capability = 90, .multiprocessors = 132, .shared_bytes_per_multiprocessor = 228 << 10,       \
+    .memory_bytes = UINT64_C(80) << 30, .nvlinks = 18, .write_ordering = ORDERING_OWNER
+#define HGX_B200                                                                             \
+    .gpu_name = "NVIDIA B200 (simulated)", .pci_id = 0x290110de, .hosts = 1, .gpus = 8,      \
+    .capability = 100, .multiprocessors = 148, .shared_bytes_per_multiprocessor = 228 << 10, \
+    .memory_bytes = UINT64_C(180) << 30, .nvlinks = 18, .write_ordering = ORDERING_OWNER
+#define PCIE_A100                                                                                 \
+    .gpu_name = "NVIDIA A100 80GB PCIe (simulated)", .pci_id = 0x20b510de, .hosts = 1, .gpus = 8, \
+    .capability = 80, .multiprocessors = 108, .shared_bytes_per_multiprocessor = 164 << 10,       \
+    .memory_bytes = UINT64_C(80) << 30, .write_ordering = ORDERING_NONE
+
 const struct model models[] = {
     {
         .name = "hgx-h100",
         .summary = "8 H100 GPUs on NVSwitches, with multicast",
-        .gpu_name = "NVIDIA H100 80GB HBM3 (simulated)",
-        .pci_id = 0x233010de,
-        .hosts = 1,
-        .gpus = 8,
-        .capability = 90,
-        .multiprocessors = 132,
-        .shared_bytes_per_multiprocessor = 228 << 10,
-        .memory_bytes = UINT64_C(80) << 30,
-        .nvlinks = 18,
+        HGX_H100,
         .multicast_groups = 128,
         .gpudirect = true,
         .dmabuf = true,
-        .write_ordering = ORDERING_OWNER,
+    },
+    {
+        .name = "hgx-h100-ppcie",
+        .summary = "hgx-h100 under Confidential Computing, with protected PCIe",
+        HGX_H100,
+        .confidential = CC_PROTECTED_PCIE,
+        .no_legacy_ipc = true,
+    },
+    {
+        .name = "hgx-b200",
+        .summary = "8 B200 GPUs on NVSwitches, with multicast",
+        HGX_B200,
+        .multicast_groups = 128,
+        .gpudirect = true,
+        .dmabuf = true,
+    },
+    {
+        .name = "hgx-b200-cc",
+        .summary = "hgx-b200 under Confidential Computing, with encrypted NVLink",
+        HGX_B200,
+        .confidential = CC_ENCRYPTED_NVLINK,
     },
     {
         .name = "nvl72",
@@ -42,6 +67,19 @@ const struct model models[] = {
         .c2c = true,
         /* What cuda.h promises where there are two paths, although they are not ordered. */
         .write_ordering = ORDERING_ALL,
+    },
+    {
+        .name = "pcie",
+        .summary = "8 A100 GPUs that reach each other over PCIe",
+        PCIE_A100,
+        .gpudirect = true,
+        .dmabuf = true,
+    },
+    {
+        .name = "pcie-no-p2p",
+        .summary = "8 A100 GPUs that reach only host memory",
+        PCIE_A100,
+        .no_peer_access = true,
     },
 };
 const size_t model_count = sizeof models / sizeof *models;
@@ -70,6 +108,16 @@ int model_domain_gpus(const struct model *model, int host)
     for (int other = 0; other < model->hosts; other++)
         gpus += model_domain_of(model, other) == model_domain_of(model, host) ? model->gpus : 0;
     return gpus;
+}
+
+bool model_reaches(const struct model *model, int gpu, int owner)
+{
+    return owner == gpu || owner == GPUSIM_HOST || !model->no_peer_access;
+}
+
+bool model_has_atomics(const struct model *model, int gpu, int owner)
+{
+    return owner == GPUSIM_HOST ? model->c2c : owner == gpu || model->nvlinks > 0;
 }
 
 void model_uuid(int gpu, uint8_t uuid[MODEL_UUID_BYTES])

@@ -2,6 +2,8 @@
 #ifndef GPUSIM_MACHINE_MODEL_H
 #define GPUSIM_MACHINE_MODEL_H
 
+#include "tests/gpusim/gpusim.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,6 +12,9 @@ enum { MODEL_UUID_BYTES = 16, MODEL_UUID_TEXT = 41, MODEL_BUS_ID_TEXT = 16 };
 
 /* The values of CUGPUDirectRDMAWritesOrdering. */
 enum write_ordering { ORDERING_NONE = 0, ORDERING_OWNER = 100, ORDERING_ALL = 200 };
+
+/* The modes of Confidential Computing, by NVML's multiGpuMode. */
+enum confidential { CC_OFF, CC_PROTECTED_PCIE, CC_ENCRYPTED_NVLINK };
 
 /* It is copied into memory that processes share, so it holds no pointer. */
 struct model {
@@ -31,6 +36,11 @@ struct model {
     bool dmabuf;
     bool c2c; /* the CPU has a coherent link to the GPU, beside the NIC's path over PCIe */
     enum write_ordering write_ordering;
+    enum confidential confidential;
+    bool no_peer_access;
+    bool no_vmm_export;
+    bool no_legacy_ipc;
+    bool deaf[GPUSIM_MAX_GPUS]; /* what other GPUs write to these never arrives */
 };
 
 extern const struct model models[];
@@ -41,6 +51,9 @@ const struct model *model_named(const char *name); /* or NULL */
 int model_host_of(const struct model *model, int gpu);
 int model_domain_of(const struct model *model, int host);
 int model_domain_gpus(const struct model *model, int host); /* in that host's NVLink domain */
+
+bool model_reaches(const struct model *model, int gpu, int owner); /* which may be GPUSIM_HOST */
+bool model_has_atomics(const struct model *model, int gpu, int owner); /* at system scope */
 
 void model_uuid(int gpu, uint8_t uuid[MODEL_UUID_BYTES]);
 void model_uuid_text(int gpu, char text[MODEL_UUID_TEXT]);

@@ -144,11 +144,30 @@ static void count_as_made_here(int slot)
         process_record()->peak_bytes[gpu] = bytes_made_here[gpu];
 }
 
+static int find_file(const struct allocation *wanted)
+{
+    uint64_t start = wanted->file.offset, end = start + wanted->size;
+    for (int slot = 0; wanted->file.inode && slot < world()->allocation_limit; slot++) {
+        const struct file_place *file = &physical(slot)->file;
+        uint64_t file_end = file->offset + physical(slot)->size;
+        if (!physical(slot)->serial || file->inode != wanted->file.inode ||
+            file->device != wanted->file.device || end <= file->offset || file_end <= start)
+            continue;
+        if (start < file->offset || file_end < end)
+            gpusim_fatal("registering a mapping of a file that goes beyond an overlapping one, "
+                         "which was registered earlier, is not simulated");
+        return slot;
+    }
+    return -1;
+}
+
 int physical_create(const struct allocation *wanted)
 {
     world_lock();
     sweep(false);
-    int slot = place(wanted);
+    int slot = find_file(wanted);
+    if (slot < 0)
+        slot = place(wanted);
     if (slot < 0) {
         sweep(true);
         slot = place(wanted);
@@ -157,7 +176,7 @@ int physical_create(const struct allocation *wanted)
         hold(slot);
     world_unlock();
 
-    if (slot < 0 || wanted->multicast)
+    if (slot < 0 || wanted->multicast || wanted->file.inode)
         return slot;
     if (wanted->gpu != GPUSIM_HOST)
         count_as_made_here(slot);

@@ -13,7 +13,8 @@ static inline uint64_t whole_pages(uint64_t size)
     return (size + PHYSICAL_PAGE - 1) & -PHYSICAL_PAGE;
 }
 
-/* Makes what `wanted` describes, held once. Returns its slot, or -1 when there is no room. */
+/* Makes what `wanted` describes, held once. Returns its slot, or -1 when there is no room.
+ * A part of a file that has a slot already gets that one. */
 int physical_create(const struct allocation *wanted);
 struct allocation *physical(int slot);
 

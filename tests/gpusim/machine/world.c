@@ -35,6 +35,7 @@ struct world *world_create(const struct model *model, const struct settings *set
     made->layout = sizeof *made;
     made->model = *model;
     made->settings = *settings;
+    made->settings.engine.confidential = model->confidential != CC_OFF;
 
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);

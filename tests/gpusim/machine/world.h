@@ -37,6 +37,11 @@ struct settings {
     char ptx_path[PATH_MAX];
 };
 
+/* Where shared host memory lies in the file behind it. The inode is 0 for other memory. */
+struct file_place {
+    uint64_t device, inode, offset;
+};
+
 /* Physical memory, or a multicast object. */
 struct allocation {
     uint64_t serial; /* 0 while the slot is free */
@@ -50,6 +55,7 @@ struct allocation {
     int host_location; /* the CUmemLocationType of host memory */
     bool withdrawn;    /* freed by its owner, whoever still has it open through legacy IPC */
     bool rdma_capable; /* as cuMemCreate was asked */
+    struct file_place file;
     bool multicast;
     int team_size;
     int member_count;
@@ -78,7 +84,7 @@ struct process_record {
     pid_t pid;
     char command[16];
     uint64_t peak_bytes[GPUSIM_MAX_GPUS];
-    _Atomic uint64_t nic_bytes_out, nic_bytes_in;
+    _Atomic uint64_t nic_bytes_out, nic_bytes_in, host_copies;
     int function_count;
     struct function_record functions[WORLD_MAX_FUNCTIONS];
 };

@@ -16,6 +16,11 @@ enum {
     CAPABILITY_SLI_BRIDGE = 4,
     REMOTE_SWITCH = 2,
     FABRIC_COMPLETED = 3,
+    ENVIRONMENT_PRODUCTION = 2,
+    P2P_NVLINK = 2,
+    P2P_ATOMICS = 3,
+    P2P_CHIPSET_NOT_SUPPORTED = 1,
+    P2P_NOT_SUPPORTED = 5,
 };
 
 static const struct nvml_device {
@@ -29,6 +34,13 @@ static atomic_int users;
             return NVML_UNINITIALIZED;    \
         if (!(valid))                     \
             return NVML_INVALID_ARGUMENT; \
+    } while (0)
+#define CHECK_LINK(device, link, valid)      \
+    do {                                     \
+        CHECK(is_device(device) && (valid)); \
+        if (world()->model.nvlinks == 0)     \
+            return NVML_NOT_SUPPORTED;       \
+        CHECK(is_link(device, link));        \
     } while (0)
 #define ALIAS(name, target) __typeof__(target)(name) __attribute__((alias(#target)))
 
@@ -96,12 +108,34 @@ const char *nvmlErrorString(enum nvml_status status)
     return "Unknown Error";
 }
 
+/* Protected PCIe reports the feature as off, so this older question cannot reveal it. */
+enum nvml_status nvmlSystemGetConfComputeState(struct nvml_confidential_state *state)
+{
+    CHECK(state);
+    enum confidential mode = world()->model.confidential;
+    *state = (struct nvml_confidential_state){.environment = mode ? ENVIRONMENT_PRODUCTION : 0,
+                                              .feature = mode == CC_ENCRYPTED_NVLINK};
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlSystemGetConfComputeGpusReadyState(unsigned *ready)
+{
+    CHECK(ready);
+    *ready = world()->model.confidential != CC_OFF;
+    return NVML_SUCCESS;
+}
+
 enum nvml_status nvmlSystemGetConfComputeSettings(struct nvml_confidential *settings)
 {
     CHECK(settings);
     if (settings->version != NVML_VERSION(*settings, 1))
         return NVML_VERSION_MISMATCH;
-    *settings = (struct nvml_confidential){.version = settings->version};
+    const struct model *model = &world()->model;
+    struct nvml_confidential_state state = {0};
+    nvmlSystemGetConfComputeState(&state);
+    bool alone = model->confidential == CC_ENCRYPTED_NVLINK && model->gpus == 1;
+    *settings = (struct nvml_confidential){settings->version, state.environment, state.feature,
+                                           state.devtools, alone ? 0 : model->confidential};
     return NVML_SUCCESS;
 }
 
@@ -176,7 +210,7 @@ enum nvml_status nvmlDeviceGetPciInfo_v3(nvml_device device, struct nvml_pci *pc
 enum nvml_status nvmlDeviceGetCurrPcieLinkGeneration(nvml_device device, unsigned *generation)
 {
     CHECK(is_device(device) && generation);
-    *generation = 5;
+    *generation = world()->model.capability >= 90 ? 5 : 4;
     return NVML_SUCCESS;
 }
 
@@ -198,13 +232,17 @@ enum nvml_status nvmlDeviceGetCudaComputeCapability(nvml_device device, int *maj
 enum nvml_status nvmlDeviceGetP2PStatus(nvml_device a, nvml_device b, int capability, int *status)
 {
     CHECK(is_device(a) && is_device(b) && capability >= 0 && status);
-    *status = 0;
+    const struct model *model = &world()->model;
+    if ((capability == P2P_NVLINK || capability == P2P_ATOMICS) && model->nvlinks == 0)
+        *status = P2P_NOT_SUPPORTED;
+    else
+        *status = model_reaches(model, gpu_of(a), gpu_of(b)) ? 0 : P2P_CHIPSET_NOT_SUPPORTED;
     return NVML_SUCCESS;
 }
 
 enum nvml_status nvmlDeviceGetNvLinkState(nvml_device device, unsigned link, int *active)
 {
-    CHECK(is_link(device, link) && active);
+    CHECK_LINK(device, link, active);
     *active = 1;
     return NVML_SUCCESS;
 }
@@ -212,14 +250,14 @@ enum nvml_status nvmlDeviceGetNvLinkState(nvml_device device, unsigned link, int
 enum nvml_status nvmlDeviceGetNvLinkCapability(nvml_device device, unsigned link, int capability,
                                                unsigned *present)
 {
-    CHECK(is_link(device, link) && present);
+    CHECK_LINK(device, link, present);
     *present = capability != CAPABILITY_SLI_BRIDGE;
     return NVML_SUCCESS;
 }
 
 enum nvml_status nvmlDeviceGetNvLinkRemoteDeviceType(nvml_device device, unsigned link, int *type)
 {
-    CHECK(is_link(device, link) && type);
+    CHECK_LINK(device, link, type);
     *type = REMOTE_SWITCH;
     return NVML_SUCCESS;
 }
@@ -228,7 +266,7 @@ enum nvml_status nvmlDeviceGetNvLinkRemoteDeviceType(nvml_device device, unsigne
 enum nvml_status nvmlDeviceGetNvLinkRemotePciInfo(nvml_device device, unsigned link,
                                                   struct nvml_pci *pci)
 {
-    CHECK(is_link(device, link) && pci);
+    CHECK_LINK(device, link, pci);
     static const struct nvml_pci hidden = {"FFFFFFF:FFFF:FF", ~0U, ~0U, ~0U, 0, 0, ""};
     memcpy(pci, &hidden, offsetof(struct nvml_pci, bus_id));
     return NVML_SUCCESS;
@@ -263,8 +301,9 @@ enum nvml_status nvmlDeviceGetGpuFabricInfoV(nvml_device device, struct nvml_fab
     CHECK(is_device(device) && fabric);
     if (fabric->version != NVML_VERSION(*fabric, 2))
         return NVML_VERSION_MISMATCH;
-    *fabric = (struct nvml_fabric){.version = fabric->version, .state = FABRIC_COMPLETED};
     const struct model *model = &world()->model;
+    *fabric = (struct nvml_fabric){.version = fabric->version,
+                                   .state = model->nvlinks ? FABRIC_COMPLETED : 0};
     if (model->cliques) {
         memcpy(fabric->cluster_uuid, "simulated fabric", sizeof fabric->cluster_uuid);
         fabric->clique = 1 + model_domain_of(model, model_host_of(model, gpu_of(device)));

@@ -46,12 +46,18 @@ struct nvml_confidential {
     unsigned version, environment, feature, devtools, multi_gpu;
 };
 
+struct nvml_confidential_state {
+    unsigned environment, feature, devtools;
+};
+
 enum nvml_status nvmlInit(void);
 enum nvml_status nvmlInit_v2(void);
 enum nvml_status nvmlInitWithFlags(unsigned flags);
 enum nvml_status nvmlShutdown(void);
 const char *nvmlErrorString(enum nvml_status status);
 enum nvml_status nvmlSystemGetConfComputeSettings(struct nvml_confidential *settings);
+enum nvml_status nvmlSystemGetConfComputeState(struct nvml_confidential_state *state);
+enum nvml_status nvmlSystemGetConfComputeGpusReadyState(unsigned *ready);
 enum nvml_status nvmlDeviceGetCount(unsigned *count);
 enum nvml_status nvmlDeviceGetCount_v2(unsigned *count);
 enum nvml_status nvmlDeviceGetHandleByIndex(unsigned index, nvml_device *device);

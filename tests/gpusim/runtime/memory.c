@@ -34,13 +34,18 @@ static CUresult copy_async(void *to, const void *from, size_t size, enum cudaMem
 static CUresult get_attributes(struct cudaPointerAttributes *attributes, const void *pointer)
 {
     /* The runtime's memory types have the driver's numbers, with 0 for an unknown pointer. */
+    unsigned managed;
     CUpointer_attribute names[] = {
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-        CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_HOST_POINTER};
-    void *values[] = {&attributes->type, &attributes->device, &attributes->devicePointer,
+        CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+        CU_POINTER_ATTRIBUTE_HOST_POINTER};
+    void *values[] = {&managed, &attributes->type, &attributes->device, &attributes->devicePointer,
                       &attributes->hostPointer};
-    return cuPointerGetAttributes(sizeof names / sizeof *names, names, values,
-                                  (CUdeviceptr)pointer);
+    CUresult status =
+        cuPointerGetAttributes(sizeof names / sizeof *names, names, values, (CUdeviceptr)pointer);
+    if (status == CUDA_SUCCESS && managed)
+        attributes->type = cudaMemoryTypeManaged;
+    return status;
 }
 
 static CUresult open_ipc(void **pointer, cudaIpcMemHandle_t handle, unsigned flags)

@@ -48,7 +48,9 @@ DEADLOCKS(a_grid_larger_than_the_gpu, "meet is running", .multiprocessors = 2)
     OK(cuCtxSynchronize());
 }
 
-DEADLOCKS(a_stream_starved_by_a_spinner, "store is running", .multiprocessors = 1)
+#define HOST_ATOMICS .machine = "nvl72"
+
+DEADLOCKS(a_stream_starved_by_a_spinner, "store is running", HOST_ATOMICS, .multiprocessors = 1)
 {
     CUfunction meet = kernel("meet");
     prepare();
@@ -89,7 +91,7 @@ SCENARIO(deadlock, more_connections_give_more_queues)
     share_a_queue();
 }
 
-DEADLOCKS(ranks_that_launch_in_different_orders, "GPU 1: meet is running")
+DEADLOCKS(ranks_that_launch_in_different_orders, "GPU 1: meet is running", HOST_ATOMICS)
 {
     CUdeviceptr meetings[] = {(CUdeviceptr)new_host_word(), (CUdeviceptr)new_host_word()};
     for (CUdevice rank = 0; rank < 2; rank++) {

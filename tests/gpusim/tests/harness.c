@@ -24,8 +24,7 @@ enum { HANG_SECONDS = 120 };
     "setp.lt.u32 %again, %seen, %value; @%again bra $spin;\n"
 
 /* clang-format off */
-static const char ptx[] =
-    ".version 8.2\n.target sm_90\n.address_size 64\n"
+static const char kernels[] =
     ".visible .global .align 4 .u32 answer = 42;\n"
     KERNEL("store", "st.release.sys.global.u32 [%word], %value;\n")
     KERNEL("add", "ld.global.u32 %seen, [%word]; add.u32 %seen, %seen, %value;\n"
@@ -66,6 +65,8 @@ static void make_machine(struct scenario *scenario)
         model.capability = scenario->capability;
     if (scenario->no_multicast)
         model.multicast_groups = 0;
+    model.no_vmm_export = scenario->no_vmm_export;
+    model.deaf[0] = scenario->first_gpu_deaf;
     if (scenario->settings.deadlock_seconds == 0)
         scenario->settings.deadlock_seconds = 30;
     int fd;
@@ -238,6 +239,10 @@ void grant(CUdeviceptr address, CUdevice device, CUmemAccess_flags access)
 CUmodule load_module(void)
 {
     CUmodule module;
+    char ptx[sizeof kernels + 64];
+    /* A scenario that lowers the capability still gets the machine's usual code. */
+    snprintf(ptx, sizeof ptx, ".version 8.2\n.target sm_%d\n.address_size 64\n%s",
+             model_named(world()->model.name)->capability < 90 ? 80 : 90, kernels);
     OK(cuModuleLoadData(&module, ptx));
     return module;
 }

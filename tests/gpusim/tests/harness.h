@@ -20,6 +20,8 @@ struct scenario {
     bool no_multicast;
     bool no_imex;
     bool no_gpudirect;
+    bool no_vmm_export;
+    bool first_gpu_deaf;
     bool uninitialised; /* else GPU 0's primary context is current */
 };
 
@@ -64,7 +66,7 @@ void grant(CUdeviceptr address, CUdevice device, CUmemAccess_flags access);
 /* Each kernel takes the address of a word, and a value.
  *   store: sets the word.          add: adds to it.         await: spins until it is the value.
  *   meet: each block adds 1 to it, then spins until it reaches the value.
- *   broadcast: multimem.st. */
+ *   broadcast: multimem.st, which GPUs before 9.0 lack. */
 CUmodule load_module(void);
 CUfunction kernel(const char *name);
 CUresult launch_blocks(CUfunction function, unsigned blocks, unsigned threads, CUstream stream,

@@ -14,6 +14,7 @@ if HAVE_CRITERION
 check_PROGRAMS += tests/gpusim/tests/driver_test
 TESTS += tests/gpusim/tests/driver_test
 tests_gpusim_tests_driver_test_SOURCES = \
+	tests/gpusim/tests/confidential_test.c \
 	tests/gpusim/tests/deadlock_test.c \
 	tests/gpusim/tests/device_test.c \
 	tests/gpusim/tests/graph_test.c \
@@ -22,6 +23,7 @@ tests_gpusim_tests_driver_test_SOURCES = \
 	tests/gpusim/tests/hosts_test.c \
 	tests/gpusim/tests/memory_test.c \
 	tests/gpusim/tests/nic_test.c \
+	tests/gpusim/tests/paths_test.c \
 	tests/gpusim/tests/stream_test.c \
 	tests/gpusim/tests/vmm_test.c
 tests_gpusim_tests_driver_test_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)

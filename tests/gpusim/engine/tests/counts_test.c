@@ -47,6 +47,24 @@ Test(counts, failed_polls_are_left_out)
     cr_expect_gt(rig_count(outcome, 0, 0, "failed_polls"), 0);
 }
 
+/* It looks at host memory after every `period` failed polls, and ends its own wait after 40. */
+#define IMPATIENT(period)                                                                         \
+    "mov.u32 %r2, 0; AGAIN: ld.acquire.sys.u32 %r0, [%gpu1]; setp.eq.u32 %p0, %r2, 40; @%p0 bra DONE;" \
+    "add.u32 %r2, %r2, 1; rem.u32 %r3, %r2, " #period "; setp.eq.u32 %p0, %r3, 0;"                \
+    "@%p0 ld.relaxed.sys.u32 %r1, [%host]; bra AGAIN; DONE:"
+
+Test(counts, waits_show_how_soon_they_touch_host_memory)
+{
+    RUN({{IMPATIENT(1)}, 0, 1}, {{IMPATIENT(16)}, 1, 1}, {{IMPATIENT(64)}, 2, 1});
+    EXPECT(0, 0, "host_polls", 40);
+    EXPECT(0, 0, "patience", 1);
+    EXPECT(1, 0, "host_accesses", 0);
+    EXPECT(1, 0, "host_polls", 2);
+    EXPECT(1, 0, "patience", 16);
+    EXPECT(2, 0, "host_polls", 0);
+    EXPECT(2, 0, "patience", 0);
+}
+
 Test(counts, host_accesses)
 {
     RUN({{"add.u64 %d0, %host, %at; ld.u32 %r0, [%d0]; st.v2.u64 [%d0], {0, 0}; @%first red.sys.add.u32 [%host+4096], 1;"}, 0, 10});
