@@ -25,7 +25,7 @@ endif
 device_sources = kernels/cuda/kernels.cu kernels/cuda/arithmetic.cuh kernels/cuda/bulk.cuh \
 	kernels/cuda/copy.cuh kernels/cuda/flags.cuh kernels/cuda/formats.cuh kernels/cuda/order.cuh \
 	kernels/cuda/ptx.cuh kernels/cuda/queues.cuh kernels/cuda/wide.cuh
-EXTRA_DIST += $(device_sources) kernels/cuda/image.S
+EXTRA_DIST += $(device_sources) kernels/cuda/image.S kernels/cuda/trim.awk
 
 if HAVE_CUDA
 libcore_la_SOURCES += kernels/cuda/geometry.h kernels/cuda/module.c kernels/cuda/module.h
@@ -44,15 +44,11 @@ nvcc_werror = --Werror all-warnings
 ptxas_werror = --warning-as-error
 endif
 
-# The PTX keeps source lines, for tools that report faults, but not where the tree was built.
-# Its comments and padding would add a quarter to the library. It opens with an empty line,
-# because the fatbinary of CUDA 12.8 drops the first.
-$(ptx_images): kernels/cuda/%.ptx: $(device_sources) $(device_headers)
+$(ptx_images): kernels/cuda/%.ptx: $(device_sources) $(device_headers) kernels/cuda/trim.awk
 	@$(MKDIR_P) $(@D)
 	$(AM_V_GEN)$(NVCC) -std=c++17 -lineinfo $(nvcc_werror) -I$(abs_srcdir) -arch=$* -ptx \
 		$(abs_srcdir)/kernels/cuda/kernels.cu -o $@.tmp
-	$(AM_V_at)$(SED) -E -e '1{x;p;x}; /^\s*\.file/s|"$(abs_srcdir)/|"|' \
-		-e 's/(^|\s+)\/\/.*//; s/^\s+//; s/\s+/ /g; /^$$/d' $@.tmp > $@ && rm $@.tmp
+	$(AM_V_at)$(AWK) -v top='$(abs_srcdir)' -f $(srcdir)/kernels/cuda/trim.awk $@.tmp > $@ && rm $@.tmp
 
 # Machine code is assembled from the very PTX that ships beside it. Its own line tables would
 # hold another copy of that PTX, and quadruple its size. The report of registers is for a test.
