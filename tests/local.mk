@@ -1,7 +1,7 @@
 # The library's own tests. docs/testing.md describes them.
 EXTRA_DIST += tests/library/host.test tests/library/test_counts.py \
 	tests/library/gpu.test tests/library/variants.test tests/mutation/mutate.py \
-	tests/mutation/survivors.py
+	tests/mutation/survivors.py tests/library/networks.test
 TEST_EXTENSIONS += .test
 .PHONY: check-mutants check-programs
 
@@ -23,16 +23,20 @@ TESTS += tests/library/host.test
 tests_library_suite_SOURCES = tests/library/across.c tests/library/arguments.c tests/library/children.c \
 	tests/library/counters.c tests/library/descent.c tests/library/groups.c \
 	tests/library/lifecycle.c tests/library/programs.c tests/library/rendezvous.c \
-	tests/library/results.c \
+	tests/library/proxy.c tests/library/results.c \
 	tests/support/job.c tests/support/job.h tests/support/memory.c tests/support/memory.h \
 	tests/support/reference.c tests/support/reference.h tests/support/trial.c tests/support/trial.h
-tests_library_suite_CPPFLAGS = $(criterion_cppflags)
-tests_library_suite_LDADD = libnccl.la $(CRITERION_LIBS) -ldl -lm
+tests_library_suite_CPPFLAGS = $(criterion_cppflags) $(JANSSON_CFLAGS)
+tests_library_suite_LDADD = libnccl.la $(CRITERION_LIBS) $(JANSSON_LIBS) -ldl -lm
 tests_library_suite_LDFLAGS = -no-install
 
 if HAVE_CUDA
-tests_library_suite_SOURCES += tests/library/faults.c tests/library/gpus.c tests/library/streams.c
+tests_library_suite_SOURCES += tests/library/faults.c tests/library/gpus.c tests/library/streams.c \
+	tests/library/traffic.c
 TESTS += tests/library/gpu.test tests/library/variants.test
+if HAVE_VERBS
+TESTS += tests/library/networks.test
+endif
 
 # Too long for every check. Run it whenever the kernels change.
 check-mutants: all

@@ -4,12 +4,11 @@
 
 #include <pthread.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
 static _Thread_local char thread_text[FAILURE_BYTES];
-static _Thread_local bool thread_has_failed;
+static _Thread_local bool thread_has_failed, thread_is_hushed;
 
 /* For watchdog threads, which ask about calls that other threads made. */
 static char process_text[FAILURE_BYTES];
@@ -19,6 +18,8 @@ static void publish(const char text[FAILURE_BYTES])
 {
     memcpy(thread_text, text, FAILURE_BYTES);
     thread_has_failed = true;
+    if (thread_is_hushed)
+        return;
     pthread_mutex_lock(&process_lock);
     memcpy(process_text, text, FAILURE_BYTES);
     pthread_mutex_unlock(&process_lock);
@@ -32,7 +33,15 @@ void failure_record(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     publish(text);
-    log_line(LOG_ERROR, "%s", text);
+    if (!thread_is_hushed)
+        log_line(LOG_ERROR, "%s", text);
+}
+
+bool failure_hush(bool hushed)
+{
+    bool before = thread_is_hushed;
+    thread_is_hushed = hushed;
+    return before;
 }
 
 const char *failure_text(void)

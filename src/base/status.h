@@ -2,6 +2,8 @@
 #ifndef TUTTI_BASE_STATUS_H
 #define TUTTI_BASE_STATUS_H
 
+#include <stdbool.h>
+
 /* The values are ncclResult_t's. */
 enum status {
     STATUS_OK = 0,
@@ -37,6 +39,10 @@ struct failure {
     } while (0)
 
 void failure_record(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* While it is hushed, this thread's failures are its own business: they are neither logged nor
+ * shown to other threads. Returns what held before. */
+bool failure_hush(bool hushed);
 
 /* The latest failure of this thread, or else of any. Valid until this thread's next call. */
 const char *failure_text(void);

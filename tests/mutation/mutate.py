@@ -31,6 +31,8 @@ TESTS = {
     "copy_direct": "alltoall_direct_@(on_3|large)",
     "copy_relay": "broadcast_relay_@(on_3|large)",
     "exchange_messages": "messages_@(on_3|large)|no_message_*",
+    "collective_across": "across_@(3_by_2|with_default_*)",
+    "exchange_across": "across_@(messages_*|a_late_*|with_default_*)",
     "batch": "a_group_mixes_everything",
 }
 
@@ -50,6 +52,7 @@ COPY_FLAG = (
 CHANGES = [
     ("no fence", r"fence\.\S+;", ""),
     ("no barrier", r"barrier\.red\S+ p, 0, p;", ""),
+    ("no warp barrier", r"bar\.warp\.sync -1;", ""),
     ("GPU scope", r"((?:fence|ld|st)\.\w+)\.sys", r"\1.gpu"),
     ("weak access", r"(ld|st)\.relaxed\.sys", r"\1.weak"),
     ("no acquire", r"ld\.acquire", "ld.relaxed"),
@@ -135,7 +138,7 @@ def find_mutants(ptx: list[str]) -> list[Mutant]:
     """One for each change and site, in the first kernel that has it, at all of its copies there."""
     mutants: dict[str, Mutant] = {}
     for number, kernel, site in ordering_instructions(ptx):
-        candidates = CHANGES + QUEUE_CHANGES * ("steward_peek" in site)
+        candidates = CHANGES + QUEUE_CHANGES * ("in queue_credit" in site)
         changes = [change for change in candidates if re.search(change[1], ptx[number])]
         if not changes:
             sys.exit(f"No change applies to '{ptx[number]}' of {site}. Add one.")
@@ -150,14 +153,15 @@ def find_mutants(ptx: list[str]) -> list[Mutant]:
 def complaint(ptx: Path, tests: str, options: list[str]) -> str | None:
     """How the tests failed, or None if they passed."""
     simulator = [str(BUILD / "tests/gpusim/run"), "--machine", "hgx-h100", "--races"]
-    simulator += ["--deadlock-after", "10", "--replace-ptx", str(ptx), *options]
+    simulator += ["--hosts", "3", "--deadlock-after", "10", "--replace-ptx", str(ptx), *options]
     suite = [str(BUILD / "tests/library/suite"), "--jobs", "1", "--fail-fast"]
     suite += ["--timeout", "120", "--filter", f"gpu/@({tests})"]
     done = subprocess.run([*simulator, "--", *suite], capture_output=True, text=True)
     if done.returncode == 0:
         return None
     # Anything else, such as PTX that does not parse, would prove nothing about the mutant.
-    reason = re.search(r"data race|deadlock|element \d+ is|already has the flag", done.stderr)
+    verdicts = r"data race|deadlock|element \d+ is|already has the flag|misaligned|not aligned"
+    reason = re.search(verdicts, done.stderr)
     if not reason or done.returncode not in STOPPED_OR_FAILED:
         sys.exit(f"The run failed for a reason that is no verdict:\n{done.stderr}")
     return reason[0] if reason[0] in ("data race", "deadlock") else "wrong value"

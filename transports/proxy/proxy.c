@@ -78,6 +78,7 @@ static void *run_proxy(void *argument)
     struct proxy *proxy = argument;
     pthread_setname_np(pthread_self(), "tutti-proxy");
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NANOSECONDS);
+    failure_hush(true); /* a link that ends is a failure only to a clerk that needs it */
     rails_move_near(&proxy->nic);
     int64_t spin_until = 0;
     for (uint32_t idle_rounds = 0; !proxy->dismissed;) {

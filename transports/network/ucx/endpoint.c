@@ -19,8 +19,12 @@ static enum status ucx_list(struct nic nics[MAX_NICS], uint32_t *count)
     TRY(setting_read_text(SETTING_IB_HCA, wanted));
     if (no_verbs)
         return interfaces_list(nics, count);
+    if (*wanted)
+        return transport_verbs.list(nics, count);
+    bool hushed = failure_hush(true);
     enum status status = transport_verbs.list(nics, count);
-    return status == STATUS_OK || *wanted ? status : interfaces_list(nics, count);
+    failure_hush(hushed);
+    return status == STATUS_OK ? status : interfaces_list(nics, count);
 }
 
 static ucs_status_t unless_set(ucp_config_t *config, const char *variable, const char *value)
