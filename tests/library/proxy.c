@@ -193,7 +193,8 @@ Test(host, the_transport_that_is_asked_for_is_used_or_refused)
 static void require_breakage(struct rank *rank, const char *text)
 {
     int *data = rank->memory->allocate(sizeof *data);
-    ncclResult_t result = ncclAllReduce(data, data, 1, ncclInt32, ncclSum, rank->comm, rank->stream);
+    ncclResult_t result =
+        ncclAllReduce(data, data, 1, ncclInt32, ncclSum, rank->comm, rank->stream);
     rank->memory->read(&(int){0}, data, sizeof *data, rank->stream);
     require(result == ncclRemoteError || rank->memory != &host_memory, "the call gave %d", result);
     require_ok(ncclCommGetAsyncError(rank->comm, &result));
@@ -259,9 +260,9 @@ static void abort_a_wait_for_the_network(struct rank *rank)
     int *data = rank->memory->allocate(COUNT * sizeof *data);
     bool sends = rank->job->argument;
     if (rank->rank == 0) {
-        require_ok(sends ? ncclSend(data, COUNT, ncclInt32, 1, rank->comm, rank->stream)
-                         : ncclAllReduce(data, data, COUNT, ncclInt32, ncclSum, rank->comm,
-                                         rank->stream));
+        require_ok(
+            sends ? ncclSend(data, COUNT, ncclInt32, 1, rank->comm, rank->stream)
+                  : ncclAllReduce(data, data, COUNT, ncclInt32, ncclSum, rank->comm, rank->stream));
         usleep(100000);
         require_ok(ncclCommAbort(rank->comm));
         rank->comm = NULL;

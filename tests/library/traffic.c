@@ -33,12 +33,14 @@ static struct traffic traffic_of(const char *hosts, const char *nics_per_host, s
     snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(counts));
     setenv("VERBS_DOUBLE_COUNTS", path, 1);
     setenv("VERBS_DOUBLE_DEVICES", nics_per_host, 1);
+    setenv("NCCL_NET", "auto", 0);
     setenv("NCCL_NET_GDR_LEVEL", "SYS", 0); /* simulated GPUs are on no PCI bus */
     run_job((struct job){&gpu_memory, (int)strlen(hosts), .hosts = hosts, .body = run_trial,
                          .argument = &trial});
 
     struct traffic sum = {.least_sent = INT64_MAX};
-    for (json_t *line; (line = json_loadf(counts, JSON_DISABLE_EOF_CHECK, NULL)); json_decref(line)) {
+    for (json_t *line; (line = json_loadf(counts, JSON_DISABLE_EOF_CHECK, NULL));
+         json_decref(line)) {
         long long sent = count_in(line, "bytes_sent"), writes = count_in(line, "writes");
         sum.nics++;
         sum.least_sent = sent < sum.least_sent ? sent : sum.least_sent;
@@ -75,7 +77,7 @@ Test(traffic, a_large_allreduce_sends_no_more_than_it_must)
 /* One write of data for each node, not each GPU. Four more open and close its link. */
 Test(traffic, small_alltoall_messages_are_merged_per_node)
 {
-    use_small_arena("4", "128K");
+    setenv("NCCL_MAX_CTAS", "4", 1);
     struct traffic traffic =
         traffic_of("000011112222", "8", (struct trial){ncclUint8, .count = 64, .kind = ALLTOALL});
     cr_assert_eq(traffic.nics, 12);
@@ -107,7 +109,8 @@ Test(traffic, gpudirect_is_by_dmabuf_or_peermem_or_else_staged)
 Test(traffic, writes_are_flushed_only_where_they_must_be)
 {
     use_small_arena("2", "8K");
-    cr_assert_eq(traffic_of("0011", "2", sum_of(64 * KIB)).flushes > 0, getenv("NEEDS_FLUSH") != NULL);
+    cr_assert_eq(traffic_of("0011", "2", sum_of(64 * KIB)).flushes > 0,
+                 getenv("NEEDS_FLUSH") != NULL);
 }
 
 Test(traffic, falling_back_to_tcp_is_announced_once_with_the_reason)
@@ -121,5 +124,7 @@ Test(traffic, falling_back_to_tcp_is_announced_once_with_the_reason)
     cr_assert_eq(traffic_of("0011", "2,down", sum_of(KIB)).nics, 0);
     cr_assert_gt(pread(file, log, sizeof log - 1, 0), 0);
     const char *warning = strstr(log, "Falling back to TCP");
-    cr_assert(warning && strstr(warning, "No verbs port is usable") && !strstr(warning + 1, "Falling back"), "%s", log);
+    cr_assert(warning && strstr(warning, "No verbs port is usable") &&
+                  !strstr(warning + 1, "Falling back"),
+              "%s", log);
 }

@@ -151,6 +151,7 @@ void run_job(struct job job)
 
     ncclUniqueId id;
     setenv("NCCL_SOCKET_IFNAME", "lo", 1);
+    setenv("NCCL_NET", "Socket", 0); /* the machine's own NICs are not ours to use */
     cr_assert_eq(ncclGetUniqueId(&id), ncclSuccess, "%s", ncclGetLastError(NULL));
 
     pid_t children[MAX_TEST_RANKS];
