@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -102,6 +103,24 @@ class Simulated(unittest.TestCase):
             self.assertEqual(done.status, 0, done.err)
             self.assertEqual({wrong for wrong, _ in done.wrong}, {"0"})
             self.assertEqual(re.findall(r" device +(\d+) ", done.out), ["0", "1", "0", "1"])
+
+    def test_times_do_not_come_from_events(self):
+        """Under Confidential Computing, events give noise."""
+        require_cuda()
+        for machine, graphs in (("hgx-h100-ppcie", 0), ("hgx-b200-cc", 2)):
+            with tempfile.TemporaryDirectory() as folder:
+                stats = Path(folder, "stats")
+                options = f"{QUICK} -g 2 -b 64 -e 8K -f 2 -G {graphs}"
+                prefix = simulator(machine, "--process-stats", str(stats))
+                start = time.monotonic()
+                done = run([*prefix, *command("allreduce", options)])
+                whole_run = time.monotonic() - start
+                self.assertNotIn("ElapsedTime", stats.read_text())
+            self.assertEqual(done.status, 0, done.err)
+            seconds = [float(row[column]) / 1e6 for row in done.rows for column in (5, 9)]
+            self.assertEqual(len(seconds), 16)
+            self.assertGreater(min(seconds), 0)
+            self.assertLess(sum(seconds), whole_run)
 
     def test_unwritten_element(self):
         done = simulate("allreduce", "-g 2 -e 4K", "short")
