@@ -33,6 +33,8 @@ class Counts(unittest.TestCase):
             self.assertEqual(record["kernel"], f"tutti_{kernel}")
             self.assertEqual({key: record[key] for key in exactly}, exactly)
             self.assertLessEqual(record["blocks"], 32)
+            self.assertEqual(record["host_accesses"], 0)
+            self.assertFalse(0 < record["patience"] < 1024, "a short wait touched host memory")
             self.assertGreaterEqual(record["link_bytes_out"], link_bytes * 0.98)
             self.assertLessEqual(record["link_bytes_out"], link_bytes * 1.02)
 

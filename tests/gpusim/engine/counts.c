@@ -47,11 +47,8 @@ static bool crosses_link(const struct access *a)
 
 static void count_host_accesses(const struct access *a)
 {
-    if (a->backing->gpu != GPUSIM_HOST)
-        return;
-    a->warp->launch->order->counts.all_host_accesses += __builtin_popcount(a->lanes);
-    FOR_LANES (lane, a->lanes)
-        a->warp->order->host_accesses[lane]++;
+    if (a->backing->gpu == GPUSIM_HOST)
+        a->warp->launch->order->counts.host_accesses += __builtin_popcount(a->lanes);
 }
 
 void counts_read(const struct access *a, lanes_t repeating)
@@ -59,7 +56,9 @@ void counts_read(const struct access *a, lanes_t repeating)
     struct launch_order *order = a->warp->launch->order;
     if (!order->traffic)
         return;
-    if (!a->writes)
+    if (!a->writes && a->in->memory.scope)
+        glances_note(a, repeating);
+    else if (!a->writes)
         count_host_accesses(a);
     if (!crosses_link(a))
         return;
@@ -217,7 +216,6 @@ void counts_block_ends(const struct block *block)
         for (unsigned lane = 0; lane < LANES; lane++) {
             counts->instructions += warp->executed[lane];
             counts->longest_thread = larger(counts->longest_thread, warp->executed[lane]);
-            counts->host_accesses += warp->order->host_accesses[lane];
         }
     }
     counts->hops = larger(counts->hops, longest.hops);
@@ -255,8 +253,8 @@ static void write_line(struct line *line)
                             ", \"patience\": %u, \"host_faults\": %" PRIu64 "}",
                             line->head, c->instructions, c->longest_thread, c->failed_polls,
                             c->link_bytes_out, c->link_bytes_in, c->hops, c->fences,
-                            c->host_accesses, c->all_host_accesses - c->host_accesses, c->patience,
-                            gpusim_options()->confidential ? c->all_host_accesses : 0);
+                            c->host_accesses, c->host_polls, c->patience,
+                            gpusim_options()->confidential ? c->host_accesses + c->host_polls : 0);
     gpusim_write_stats(text);
     free(text);
     free(line->head);

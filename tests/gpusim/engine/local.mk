@@ -12,6 +12,7 @@ tests_gpusim_engine_libengine_la_SOURCES = \
 	tests/gpusim/engine/decode.c \
 	tests/gpusim/engine/decode.h \
 	tests/gpusim/engine/engine.h \
+	tests/gpusim/engine/glances.c \
 	tests/gpusim/engine/host.c \
 	tests/gpusim/engine/host.h \
 	tests/gpusim/engine/hostile.c \

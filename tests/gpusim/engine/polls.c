@@ -1,5 +1,6 @@
 /* Tells failed polls from useful work. A thread that repeats a strong load of the same address,
- * having stored nothing in between, gets its counts back as they were at the earlier load. */
+ * having stored nothing in between, gets its instruction count back as it was at the earlier load.
+ */
 #include "tests/gpusim/engine/lanes.h"
 #include "tests/gpusim/engine/tracking.h"
 
@@ -8,6 +9,8 @@ void polls_end(struct warp_order *order, lanes_t lanes)
     if (!(order->polling & lanes))
         return;
     order->polling &= ~lanes;
+    if (gpusim_options()->stats)
+        glances_end(&order->glances, lanes);
     for (int i = 0; i < POLLS; i++)
         order->poll_lanes[i] &= ~lanes;
 }
@@ -29,20 +32,6 @@ static unsigned find_entry(struct warp_order *order, const struct access *a)
     return entry;
 }
 
-/* What is taken back must not hide a wait that is quick to touch host memory. */
-static void take_back(struct warp *warp, struct poll *poll, unsigned lane)
-{
-    uint32_t *patience = &warp->launch->order->counts.patience;
-    poll->failures[lane]++;
-    if (warp->order->host_accesses[lane] > poll->host_accesses[lane]) {
-        if (!*patience || poll->failures[lane] < *patience)
-            *patience = poll->failures[lane];
-        poll->failures[lane] = 0;
-    }
-    warp->executed[lane] = poll->executed[lane] - warp->steps;
-    warp->order->host_accesses[lane] = poll->host_accesses[lane];
-}
-
 VECTORIZED struct poll *poll_begin(const struct access *a, lanes_t *repeating)
 {
     struct warp *warp = a->warp;
@@ -61,20 +50,16 @@ VECTORIZED struct poll *poll_begin(const struct access *a, lanes_t *repeating)
     FOR_LANES (lane, order->poll_lanes[entry] & a->lanes) {
         if (poll->addresses[lane] == a->addresses[lane]) {
             same |= LANE(lane);
-            take_back(warp, poll, lane);
+            warp->executed[lane] = poll->executed[lane] - warp->steps;
         }
     }
     if (fresh == ALL_LANES && !same) {
         memcpy(poll->addresses, a->addresses, sizeof poll->addresses);
-        memcpy(poll->host_accesses, order->host_accesses, sizeof poll->host_accesses);
-        memset(poll->failures, 0, sizeof poll->failures);
         for (unsigned lane = 0; lane < LANES; lane++)
             poll->executed[lane] = warp->executed[lane] + warp->steps;
     } else {
         FOR_LANES (lane, fresh & ~same) {
             poll->addresses[lane] = a->addresses[lane];
-            poll->host_accesses[lane] = order->host_accesses[lane];
-            poll->failures[lane] = 0;
             poll->executed[lane] = warp->executed[lane] + warp->steps;
         }
     }

@@ -36,13 +36,25 @@ struct chain {
     uint16_t fences_owed; /* what `fences` becomes at the next system-scope release */
 };
 
-/* A strong load as each lane last did it, with the lane's counts just before. */
+/* A strong load as each lane last did it, with the lane's count just before. */
 struct poll {
     uint64_t addresses[LANES];
     uint64_t values[LANES];
     uint32_t executed[LANES];
-    uint32_t host_accesses[LANES];
-    uint32_t failures[LANES]; /* since the wait began, or last touched host memory */
+};
+
+/* A strong load of host memory that may turn out to have been part of a wait. */
+struct glance {
+    uint64_t after;  /* the address that the lane had polled last */
+    lanes_t company; /* the lanes that made the load together */
+    uint32_t polls;  /* the most that any of them had made before it */
+};
+
+struct glances {
+    uint64_t last_polls[LANES];
+    uint32_t polls[LANES]; /* since the lane's last store or glance */
+    lanes_t open;
+    struct glance latest[LANES];
 };
 
 struct warp_order {
@@ -63,7 +75,7 @@ struct warp_order {
     bool poll_acquires[POLLS];
     uint32_t next_poll;
     struct poll *polls;
-    uint32_t host_accesses[LANES];
+    struct glances glances;
     struct chain chains[LANES];
 };
 
@@ -87,8 +99,8 @@ struct counts {
     uint64_t link_bytes_out;
     uint64_t link_bytes_in;
     uint64_t host_accesses;
-    uint64_t all_host_accesses; /* those of failed polls too */
-    uint32_t patience;          /* 0 until a wait touches host memory */
+    uint64_t host_polls;
+    uint32_t patience; /* 0 until a wait touches host memory */
     uint32_t hops;
     uint32_t fences;
 };
@@ -110,6 +122,10 @@ void lanes_acquire(struct warp *warp, lanes_t lanes, const struct hearsay *hears
 /* polls.c. Returns the load's entry, and the lanes for which it repeats a poll that failed. */
 struct poll *poll_begin(const struct access *access, lanes_t *repeating);
 void polls_end(struct warp_order *order, lanes_t lanes);
+
+/* glances.c. Counts a strong load's accesses to host memory, and learns what earlier ones were. */
+void glances_note(const struct access *access, lanes_t repeating);
+void glances_end(struct glances *glances, lanes_t lanes);
 
 /* counts.c; each does nothing without --stats. */
 void counts_launch_starts(struct launch *launch);

@@ -65,6 +65,24 @@ Test(counts, waits_show_how_soon_they_touch_host_memory)
     EXPECT(2, 0, "patience", 0);
 }
 
+Test(counts, lanes_that_wait_without_polling_share_the_wait)
+{
+    RUN({{"mov.u32 %r2, 0; AGAIN: @%first ld.acquire.sys.u32 %r0, [%gpu1]; add.u32 %r2, %r2, 1;"
+          "setp.eq.u32 %p0, %r2, 9; @%p0 ld.relaxed.sys.u32 %r1, [%host];"
+          "setp.lt.u32 %p0, %r2, 10; @%p0 bra AGAIN;"}, 0, 32});
+    EXPECT(0, 0, "host_accesses", 0);
+    EXPECT(0, 0, "host_polls", 32);
+    EXPECT(0, 0, "patience", 9);
+}
+
+Test(counts, a_look_at_host_memory_between_waits_is_no_poll)
+{
+    RUN({{IMPATIENT(64) "ld.relaxed.sys.u32 %r1, [%host];"
+          "ld.acquire.sys.u32 %r0, [%gpu0]; ld.acquire.sys.u32 %r0, [%gpu0];"}, 0, 1});
+    EXPECT(0, 0, "host_accesses", 1);
+    EXPECT(0, 0, "host_polls", 0);
+}
+
 Test(counts, host_accesses)
 {
     RUN({{"add.u64 %d0, %host, %at; ld.u32 %r0, [%d0]; st.v2.u64 [%d0], {0, 0}; @%first red.sys.add.u32 [%host+4096], 1;"}, 0, 10});
