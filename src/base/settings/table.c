@@ -161,7 +161,7 @@ const struct description setting_table[SETTING_COUNT] = {
 /* clang-format on */
 
 const struct ignored_group ignored_groups[] = {
-    {"Tutti's network has no such option",
+    {"Tutti's network has no such option, but for those that its settings list",
      "IB_* NET_* NETDEVS_POLICY OOB_NET_* COLLNET_* GDR* GIN_* MNNVL_* PXN_* P2P_PXN_LEVEL "
      "P2P_NET_CHUNKSIZE CROSS_NIC NSOCKS_PERTHREAD SOCKET_NTHREADS SOCKET_MAGIC SOCKET_RETRY_* "
      "SOCKET_POLL_TIMEOUT_MSEC UID_STAGGER_* IGNORE_NET_MISMATCH IGNORE_COLLNET_MISMATCH "
@@ -172,7 +172,7 @@ const struct ignored_group ignored_groups[] = {
      "NVLS_NCHANNELS NVLS_CHUNKSIZE PAT_ENABLE CTA_POLICY CGA_CLUSTER_SIZE MEM_SYNC_DOMAIN "
      "SET_STACK_SIZE SYM_*"},
     {"Tutti connects all pairs of a domain at init, and copies through its own memory",
-     "TOPO_* NVB_DISABLE P2P_DIRECT_DISABLE RUNTIME_CONNECT IGNORE_CPU_AFFINITY "
+     "TOPO_DUMP_* NVB_DISABLE P2P_DIRECT_DISABLE RUNTIME_CONNECT IGNORE_CPU_AFFINITY "
      "IPC_USE_ABSTRACT_SOCKET CUMEM_HOST_ENABLE WIN_ENABLE LOCAL_REGISTER LEGACY_CUDA_REGISTER "
      "RMA_*"},
     {"Tutti launches and captures work in one way",
