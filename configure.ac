@@ -45,6 +45,17 @@ AS_IF([test "$have_ucx,$with_ucx" = no,yes],
   [AC_MSG_ERROR([UCX 1.13 or later was not found. Install it (Debian and Ubuntu: libucx-dev).])])
 AM_CONDITIONAL([HAVE_UCX], [test "$have_ucx" = yes])
 
+# And only OpenSSL's.
+AC_ARG_WITH([openssl],
+  [AS_HELP_STRING([--without-openssl], [leave out TLS, even if OpenSSL is there])])
+have_openssl=no
+AS_IF([test "x$with_openssl" != xno],
+  [PKG_CHECK_MODULES([OPENSSL], [libssl >= 3.0], [have_openssl=yes], [:])])
+AS_CASE([$have_openssl,$with_openssl],
+  [no,yes], [AC_MSG_ERROR([OpenSSL 3 was not found. Install it (Debian and Ubuntu: libssl-dev).])],
+  [no,], [AC_MSG_WARN([OpenSSL 3 was not found, so TLS between hosts is left out (Debian and Ubuntu: libssl-dev).])])
+AM_CONDITIONAL([HAVE_OPENSSL], [test "$have_openssl" = yes])
+
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1], [],
   [AC_MSG_ERROR([hwloc 2.1 or later was not found. Install it (Debian and Ubuntu: libhwloc-dev).])])
 PKG_CHECK_MODULES([EXPAT], [expat >= 2.2], [],

@@ -50,6 +50,7 @@ provided() {
     libibverbs-dev) gcc -E -include infiniband/verbs.h -x c /dev/null ;;
     libexpat1-dev) pkg-config --exists expat ;;
     libjansson-dev) pkg-config --exists jansson ;;
+    libssl-dev) pkg-config --exists libssl ;;
     openmpi-bin) have mpirun.openmpi ;;
     iproute2) have ip ;;
     qemu-system-x86) have qemu-system-x86_64 ;;
@@ -91,7 +92,7 @@ install_packages() {
 install_build_packages() {
     install_packages gcc g++ libc6-dev make autoconf automake libtool pkg-config libhwloc-dev \
         libexpat1-dev libjansson-dev python3
-    install_packages libibverbs-dev
+    install_packages libibverbs-dev libssl-dev
 }
 
 install_check_packages() {

@@ -69,6 +69,7 @@ endif
 libcore_la_SOURCES += src/base/nic.h src/base/ports.h src/topo/rails.h transports/network/network.h \
 	transports/network/transport.h
 
+include src/bootstrap/local.mk
 include src/topo/local.mk
 include kernels/local.mk
 include transports/network/local.mk

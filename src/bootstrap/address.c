@@ -103,6 +103,25 @@ static enum reach reach_of_address(const union address *address)
                                                 : ROUTABLE;
 }
 
+bool address_is_loopback(const union address *address)
+{
+    return reach_of_address(address) == THIS_MACHINE;
+}
+
+enum status address_loopback(uint16_t port, union address *address)
+{
+    int64_t family;
+    TRY(setting_read(SETTING_SOCKET_FAMILY, &family));
+    memset(address, 0, sizeof *address);
+    address->any.sa_family = family == FAMILY_INET6 ? AF_INET6 : AF_INET;
+    if (family == FAMILY_INET6)
+        address->v6.sin6_addr = in6addr_loopback;
+    else
+        address->v4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    set_port(address, port);
+    return STATUS_OK;
+}
+
 /* Higher is better. At equal reach, IPv4 goes first. */
 static int merit_of(const union address *address, enum reach reach)
 {
@@ -181,6 +200,18 @@ static bool search(const struct ifaddrs *interfaces, const struct wishes *wishes
         }
     }
     return best > 0;
+}
+
+bool address_is_own(const union address *address)
+{
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) != 0)
+        return false;
+    union address found;
+    bool own = search(interfaces, &(struct wishes){.family = FAMILY_ANY}, address, false, &found) &&
+               address_same_host(&found, address);
+    freeifaddrs(interfaces);
+    return own;
 }
 
 static enum status fail_to_choose(const struct wishes *wishes)

@@ -22,6 +22,11 @@ struct address_text address_show(const union address *address);
 uint16_t address_port(const union address *address);
 bool address_same_host(const union address *a, const union address *b);
 
+bool address_is_loopback(const union address *address);
+
+/* Whether one of this machine's interfaces has the address. */
+bool address_is_own(const union address *address);
+
 /* Whether something listens there, on this machine. */
 bool address_in_use(const union address *address);
 
@@ -32,6 +37,9 @@ enum status address_look_up(const char *variable, const char *text, union addres
 
 /* The same port, on every interface. */
 union address address_everywhere(const union address *address);
+
+/* Loopback, whatever interfaces the settings ask for. */
+enum status address_loopback(uint16_t port, union address *address);
 
 /* The address, with port 0, of the best interface that the settings allow. */
 enum status address_choose(union address *address);

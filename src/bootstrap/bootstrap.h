@@ -33,7 +33,8 @@ enum status bootstrap_barrier(struct bootstrap *bootstrap);
 enum status bootstrap_vote(struct bootstrap *bootstrap, enum status mine, struct failure *verdict);
 
 /* Sets machines[r] to the lowest rank that shares rank r's machine: one that a courier can reach
- * from there, and whose NCCL_HOSTID is the same. */
+ * from there, and whose NCCL_HOSTID is the same. Fails if there are several, and the guard
+ * allows only one. */
 enum status bootstrap_locate(struct bootstrap *bootstrap, uint32_t *machines);
 
 /* Gives the ranks with equal values in `groups`, which all ranks pass alike, a bootstrap of their

@@ -1,5 +1,6 @@
 /* How a rank gets from a ticket to its place in the tree. */
 #include "src/bootstrap/bootstrap.h"
+#include "src/bootstrap/root.h"
 
 #include <errno.h>
 #include <string.h>
@@ -7,7 +8,7 @@
 struct visit {
     const struct ticket *ticket;
     struct bootstrap *bootstrap;
-    int root;
+    struct stream root;
     struct failure own;    /* that the root is still to be told of */
     struct failure answer; /* the root's */
     struct introduction introduction;
@@ -16,7 +17,9 @@ struct visit {
 static enum status listen_for_children(struct visit *visit, union address *listener)
 {
     struct bootstrap *bootstrap = visit->bootstrap;
-    TRY(address_choose_like(visit->root, &bootstrap->address));
+    TRY(bootstrap->tree.guard.kind == GUARD_LOOPBACK
+            ? address_loopback(0, &bootstrap->address)
+            : address_choose_like(visit->root.socket, &bootstrap->address));
     *listener = bootstrap->address;
     return tree_listen(&bootstrap->tree, listener);
 }
@@ -32,8 +35,10 @@ static bool say_hello(struct visit *visit)
     hello.ranks = bootstrap->ranks;
     hello.version = WIRE_VERSION;
     hello.timeout_seconds = patience.seconds;
-    visit->root = wire_dial(&visit->ticket->root);
-    if (visit->root < 0)
+    hello.guard = bootstrap->tree.guard.kind;
+    struct door door = root_door(visit->ticket, &bootstrap->tree.guard);
+    visit->root = wire_dial(&visit->ticket->root, &door);
+    if (visit->root.socket < 0)
         return false;
     if (visit->own.status == STATUS_OK)
         failure_keep_first(&visit->own, listen_for_children(visit, &hello.listener));
@@ -60,11 +65,21 @@ static enum status fail_to_reach_root(const struct visit *visit)
     if (errno == EMFILE || errno == ENFILE)
         return fail(STATUS_SYSTEM, "Rank %u cannot open a socket: %m. Raise `ulimit -n`.",
                     bootstrap->rank);
+    if (stream_fault(errno))
+        return fail(errno == EKEYREJECTED ? STATUS_USAGE : STATUS_REMOTE,
+                    "Rank %u cannot talk to the rendezvous at %s. %s", bootstrap->rank, root.text,
+                    stream_fault(errno));
     if (visit->ticket->fixed)
         return fail(STATUS_TIMEOUT,
                     TREE_TIMED_OUT ", or rank %u cannot reach it at %s (%m). NCCL_COMM_ID must "
                                    "name rank 0's host, alike on all ranks.",
                     bootstrap->tree.patience.seconds, "0", bootstrap->rank, root.text);
+    if (errno == ECONNREFUSED && bootstrap->tree.guard.kind == GUARD_LOOPBACK)
+        return fail(
+            STATUS_SYSTEM,
+            "Rank %u cannot reach the rendezvous at %s: the unique id has been used, or its "
+            "maker has ended or is on another host. " GUARD_NEEDS_KEY,
+            bootstrap->rank, root.text);
     if (errno == ECONNREFUSED || errno == ECONNRESET || errno == EPIPE)
         return fail(STATUS_SYSTEM,
                     "Rank %u cannot reach the rendezvous at %s: %m. The process that made the "
@@ -97,9 +112,10 @@ static enum status call_root(struct visit *visit)
     for (unsigned attempt = 1; !say_hello(visit) || !hear_answer(visit); attempt++) {
         if (errno == ECANCELED)
             return tree_fail_aborted(tree);
-        bool hopeful = visit->ticket->fixed ? errno != EMFILE && errno != ENFILE
-                                            : errno == ECONNRESET && attempt < ATTEMPTS;
-        wire_hang_up(&visit->root);
+        bool hopeful = visit->ticket->fixed
+                           ? errno != EMFILE && errno != ENFILE && !stream_fault(errno)
+                           : errno == ECONNRESET && attempt < ATTEMPTS;
+        stream_hang_up(&visit->root);
         lobby_close(&tree->lobby);
         if (!hopeful || !pause_before_retry(tree->patience, attempt))
             return patience_aborted(tree->patience) ? tree_fail_aborted(tree)
@@ -140,8 +156,8 @@ static enum status link_up(struct visit *visit)
     struct tree *tree = &visit->bootstrap->tree;
     take_place(visit->bootstrap, introduction);
     if (tree->place == 0) {
-        tree->parent.socket = visit->root;
-        visit->root = -1;
+        tree->parent.stream = visit->root;
+        visit->root = NO_STREAM;
         return STATUS_OK;
     }
     enum status status = tree_greet(tree, introduction->parent_rank, &introduction->parent);
@@ -156,8 +172,10 @@ static enum status link_up(struct visit *visit)
 
 static enum status visit_root(struct visit *visit)
 {
+    const struct guard *guard = &visit->bootstrap->tree.guard;
+    TRY(ticket_check_guard(visit->ticket, guard));
     if (visit->ticket->fixed && visit->bootstrap->rank == 0)
-        TRY(ticket_honor(visit->ticket));
+        TRY(ticket_honor(visit->ticket, guard));
     enum status status = call_root(visit);
     TRY(failure_restore(&visit->own));
     TRY(status);
@@ -175,21 +193,23 @@ enum status bootstrap_join(const struct ticket *ticket, uint32_t rank, uint32_t 
         .tree = {.rank = rank,
                  .size = ranks,
                  .patience = patience_begin(patience),
-                 .parent.socket = -1},
+                 .parent.stream = NO_STREAM},
     };
+    TRY(guard_read(&bootstrap->tree.guard));
     /* A rank that is alone need not be on the host that NCCL_COMM_ID names. */
     if (ticket->fixed && ranks == 1) {
+        guard_wipe(&bootstrap->tree.guard);
         TRY(random_fill(&bootstrap->token, sizeof bootstrap->token));
         return address_choose(&bootstrap->address);
     }
 
-    struct visit visit = {ticket, bootstrap, .root = -1};
+    struct visit visit = {ticket, bootstrap, .root = NO_STREAM};
     enum status status = visit_root(&visit);
     if (status != STATUS_OK) {
         struct failure cause = tree_word(&bootstrap->tree, status);
         wire_send_failure(visit.root, &cause);
         bootstrap_leave(bootstrap, status);
     }
-    wire_hang_up(&visit.root);
+    stream_hang_up(&visit.root);
     return status;
 }

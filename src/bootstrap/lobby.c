@@ -1,35 +1,45 @@
 #include "src/bootstrap/lobby.h"
 
+#include "src/base/log.h"
+
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+/* For which a caller that has shown the key keeps its seat, while it finishes the handshake. */
+enum { RESERVED_MS = 10000 };
+
 struct caller {
-    int socket;
+    struct stream stream;
+    int64_t seated_ms;
     size_t received;
     char *greeting;
 };
 
 struct lobby {
     int listener;
+    union address address;
     size_t greeting_bytes;
-    unsigned seated; /* ever, which tells whose seat is the oldest */
+    bool refused_a_key;
     struct caller callers[LOBBY_SEATS];
     char greetings[];
 };
 
-enum status lobby_open(union address *address, size_t greeting_bytes, struct lobby **opened)
+enum status lobby_open(union address *address, const struct guard *guard, size_t greeting_bytes,
+                       struct lobby **opened)
 {
     struct lobby *lobby = malloc(sizeof *lobby + LOBBY_SEATS * greeting_bytes);
     if (!lobby)
         return fail_out_of_memory();
     *lobby = (struct lobby){.greeting_bytes = greeting_bytes};
     for (unsigned seat = 0; seat < LOBBY_SEATS; seat++)
-        lobby->callers[seat] = (struct caller){-1, 0, lobby->greetings + seat * greeting_bytes};
+        lobby->callers[seat] =
+            (struct caller){NO_STREAM, .greeting = lobby->greetings + seat * greeting_bytes};
 
-    enum status status = wire_listen(address, &lobby->listener);
+    enum status status = wire_listen(address, guard, &lobby->listener);
+    lobby->address = *address;
     /* The kernel keeps callers until they speak, so a slow rank needs no seat, and loses none. */
     if (status == STATUS_OK)
         setsockopt(lobby->listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){WIRE_CALL_SECONDS},
@@ -49,12 +59,36 @@ void lobby_close(struct lobby **lobby)
 
 void lobby_forget(struct lobby **lobby)
 {
-    struct pollfd sockets[LOBBY_SOCKETS];
-    for (unsigned count = lobby_watch(*lobby, sockets); count-- > 0;)
-        if (sockets[count].fd >= 0)
-            close(sockets[count].fd);
+    if (!*lobby)
+        return;
+    if ((*lobby)->listener >= 0)
+        close((*lobby)->listener);
+    for (unsigned seat = 0; seat < LOBBY_SEATS; seat++)
+        stream_forget(&(*lobby)->callers[seat].stream);
     free(*lobby);
     *lobby = NULL;
+}
+
+bool lobby_refused_a_key(const struct lobby *lobby)
+{
+    return lobby->refused_a_key;
+}
+
+/* A new caller replaces the oldest, so strangers cannot keep a rank out. Ranks in mid-handshake are
+ * spared, or a crowd of them would push each other out. Gives LOBBY_SEATS if that leaves none. */
+static unsigned seat_to_give(const struct lobby *lobby)
+{
+    unsigned oldest = LOBBY_SEATS;
+    for (unsigned seat = 0; seat < LOBBY_SEATS; seat++) {
+        const struct caller *caller = &lobby->callers[seat];
+        if (caller->stream.socket < 0)
+            return seat;
+        if (stream_is_promising(caller->stream) && now_ms() < caller->seated_ms + RESERVED_MS)
+            continue;
+        if (oldest == LOBBY_SEATS || caller->seated_ms < lobby->callers[oldest].seated_ms)
+            oldest = seat;
+    }
+    return oldest;
 }
 
 unsigned lobby_watch(const struct lobby *lobby, struct pollfd sockets[LOBBY_SOCKETS])
@@ -62,57 +96,85 @@ unsigned lobby_watch(const struct lobby *lobby, struct pollfd sockets[LOBBY_SOCK
     if (!lobby)
         return 0;
     unsigned count = 0;
-    sockets[count++] = (struct pollfd){lobby->listener, POLLIN, 0};
+    if (seat_to_give(lobby) < LOBBY_SEATS)
+        sockets[count++] = (struct pollfd){lobby->listener, POLLIN, 0};
     for (unsigned seat = 0; seat < LOBBY_SEATS; seat++)
-        if (lobby->callers[seat].socket >= 0)
-            sockets[count++] = (struct pollfd){lobby->callers[seat].socket, POLLIN, 0};
+        if (lobby->callers[seat].stream.socket >= 0)
+            sockets[count++] = (struct pollfd){lobby->callers[seat].stream.socket, POLLIN, 0};
     return count;
 }
 
-/* Gives the socket of a caller that has now shown itself to be genuine, or -1. */
-static int hear(const struct lobby *lobby, struct caller *caller, struct token token,
-                void *greeting)
+/* It may be a stranger, so nothing ends. If it is a rank, both ends now say what is wrong. */
+static void refuse_key(struct lobby *lobby, const struct caller *caller)
 {
-    ssize_t received = recv(caller->socket, caller->greeting + caller->received,
-                            lobby->greeting_bytes - caller->received, 0);
-    caller->received += received > 0 ? received : 0;
-    if (received < 0 ? errno == EAGAIN : received > 0 && caller->received < lobby->greeting_bytes)
-        return -1;
+    lobby->refused_a_key = true;
+    log_once(LOG_WARNING,
+             "Turned away a caller at %s that differs in its TLS key, or in having one. If it is a "
+             "rank, give all ranks copies of one key in NCCL_TUTTI_KEY_FILE.",
+             address_show(&lobby->address).text);
+    wire_refuse_key(caller->stream.socket);
+}
+
+/* Only a caller that has finished the handshake can bring about a failure. */
+static enum status send_away(struct lobby *lobby, struct caller *caller, int error)
+{
+    bool offers_tls = caller->received >= 2 && memcmp(caller->greeting, "\x16\x03", 2) == 0;
+    if (error == EKEYREJECTED || offers_tls)
+        refuse_key(lobby, caller);
+    stream_hang_up(&caller->stream);
+    if (error == EBADMSG)
+        return fail(STATUS_REMOTE, "A rank's call to %s failed. %s",
+                    address_show(&lobby->address).text, stream_fault(error));
+    return STATUS_OK;
+}
+
+/* Gives the stream of a caller that has now shown itself to be genuine. */
+static enum status hear(struct lobby *lobby, struct caller *caller, struct token token,
+                        void *greeting, struct stream *stream)
+{
+    struct iovec rest = {caller->greeting + caller->received,
+                         lobby->greeting_bytes - caller->received};
+    ssize_t received = stream_receive(caller->stream, &rest, 1);
+    if (received < 0 && errno == EAGAIN)
+        return STATUS_OK;
+    if (received <= 0)
+        return send_away(lobby, caller, received ? errno : 0);
+    caller->received += received;
+    if (caller->received < lobby->greeting_bytes)
+        return STATUS_OK;
 
     struct token shown;
     memcpy(&shown, caller->greeting, sizeof shown);
-    if (received <= 0 || !tokens_equal(shown, token)) {
-        wire_hang_up(&caller->socket);
-        return -1;
-    }
-    int socket = caller->socket;
-    caller->socket = -1;
+    if (!tokens_equal(shown, token))
+        return send_away(lobby, caller, 0);
+    *stream = caller->stream;
+    caller->stream = NO_STREAM;
     memcpy(greeting, caller->greeting, lobby->greeting_bytes);
-    wire_configure(socket);
-    return socket;
+    return STATUS_OK;
 }
 
-enum status lobby_take(struct lobby *lobby, struct token token, void *greeting, int *socket)
+enum status lobby_take(struct lobby *lobby, const struct door *door, void *greeting,
+                       struct stream *stream)
 {
-    *socket = -1;
-    for (unsigned seat = 0; seat < LOBBY_SEATS && *socket < 0; seat++)
-        if (lobby->callers[seat].socket >= 0)
-            *socket = hear(lobby, &lobby->callers[seat], token, greeting);
-    if (*socket >= 0)
+    *stream = NO_STREAM;
+    for (unsigned seat = 0; seat < LOBBY_SEATS && stream->socket < 0; seat++)
+        if (lobby->callers[seat].stream.socket >= 0)
+            TRY(hear(lobby, &lobby->callers[seat], door->token, greeting, stream));
+    unsigned seat = seat_to_give(lobby);
+    if (stream->socket >= 0 || seat == LOBBY_SEATS)
         return STATUS_OK;
 
-    int accepted = accept4(lobby->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (accepted < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS))
+    int socket = accept4(lobby->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct stream accepted = stream_open(socket, door, false);
+    if (accepted.socket < 0 &&
+        (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS))
         return fail(STATUS_SYSTEM, "Cannot accept a call from a rank: %m. Raise `ulimit -n`.");
-    if (accepted < 0)
+    if (accepted.socket < 0)
         return STATUS_OK;
 
-    /* A new caller replaces the oldest, so strangers cannot keep a rank out. */
-    struct caller *caller = &lobby->callers[lobby->seated % LOBBY_SEATS];
-    wire_hang_up(&caller->socket);
-    caller->socket = accepted;
-    caller->received = 0;
-    *socket = hear(lobby, caller, token, greeting);
-    lobby->seated += caller->socket >= 0;
-    return STATUS_OK;
+    wire_configure(socket);
+    struct caller *caller = &lobby->callers[seat];
+    stream_hang_up(&caller->stream);
+    *caller = (struct caller){accepted, now_ms(), 0, caller->greeting};
+    return hear(lobby, caller, door->token, greeting, stream);
 }

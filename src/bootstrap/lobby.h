@@ -10,17 +10,23 @@ enum { LOBBY_SEATS = 8, LOBBY_SOCKETS = 1 + LOBBY_SEATS };
 struct lobby;
 
 /* Listens on `*address` and fills in its port. */
-enum status lobby_open(union address *address, size_t greeting_bytes, struct lobby **lobby);
+enum status lobby_open(union address *address, const struct guard *guard, size_t greeting_bytes,
+                       struct lobby **lobby);
 
 /* Both do nothing for NULL, and leave it. Only the first stops a forked child's copy from
  * listening, and only the second may be called by that child. */
 void lobby_close(struct lobby **lobby);
 void lobby_forget(struct lobby **lobby);
 
-/* Fills in what to poll before the next take, and gives the count. That is 0 for NULL. */
+/* Fills in what to poll before the next take, and gives the count. That is 0 for NULL. Time
+ * alone can free a seat, so no poll should be long. */
 unsigned lobby_watch(const struct lobby *lobby, struct pollfd sockets[LOBBY_SOCKETS]);
 
-/* Gives a caller's socket and greeting, or -1 if none is ready. */
-enum status lobby_take(struct lobby *lobby, struct token token, void *greeting, int *socket);
+/* Gives a caller's stream and greeting, or no stream if none is ready. */
+enum status lobby_take(struct lobby *lobby, const struct door *door, void *greeting,
+                       struct stream *stream);
+
+/* Whether a caller has been turned away for its key, or for its lack of one. */
+bool lobby_refused_a_key(const struct lobby *lobby);
 
 #endif

@@ -41,6 +41,16 @@ static enum status find_successors(struct bootstrap *bootstrap, int socket, stru
     return bootstrap_allgather(bootstrap, &successor, successors, sizeof successor);
 }
 
+/* Machines can share loopback, as containers on their host's network do. */
+static enum status check_guard(const struct bootstrap *bootstrap, const uint32_t *machines)
+{
+    for (uint32_t rank = 0; rank < bootstrap->ranks; rank++)
+        if (bootstrap->tree.guard.kind == GUARD_LOOPBACK && machines[rank] != 0)
+            return fail(STATUS_USAGE, "Ranks %u and %u are on different hosts. " GUARD_NEEDS_KEY,
+                        bootstrap_rank_name(bootstrap, 0), bootstrap_rank_name(bootstrap, rank));
+    return STATUS_OK;
+}
+
 enum status bootstrap_locate(struct bootstrap *bootstrap, uint32_t *machines)
 {
     char host_id[SETTING_TEXT_BYTES];
@@ -61,5 +71,5 @@ enum status bootstrap_locate(struct bootstrap *bootstrap, uint32_t *machines)
     free(successors);
     free(all);
     wire_hang_up(&socket);
-    return status;
+    return status == STATUS_OK ? check_guard(bootstrap, machines) : status;
 }

@@ -34,6 +34,7 @@ void mailbox_init(struct mailbox *mailbox)
 void mailbox_destroy(struct mailbox *mailbox)
 {
     lobby_forget(&mailbox->lobby);
+    guard_wipe(&mailbox->guard);
     free(mailbox->addresses);
     for (struct letter *each = LIST_FIRST(&mailbox->letters), *next; each; each = next) {
         next = LIST_NEXT(each, link);
@@ -50,12 +51,13 @@ enum status mailbox_open(struct mailbox *mailbox, struct bootstrap *bootstrap)
     union address own = bootstrap->address;
     mailbox->rank = bootstrap->rank;
     mailbox->ranks = bootstrap->ranks;
+    mailbox->guard = bootstrap->tree.guard;
     mailbox->token = bootstrap->token;
     mailbox->own = own;
     mailbox->addresses = calloc(bootstrap->ranks, sizeof own);
     if (!mailbox->addresses)
         return fail_out_of_memory();
-    TRY(lobby_open(&own, sizeof(struct contents), &mailbox->lobby));
+    TRY(lobby_open(&own, &mailbox->guard, sizeof(struct contents), &mailbox->lobby));
     return bootstrap_allgather(bootstrap, &own, mailbox->addresses, sizeof own);
 }
 
@@ -85,31 +87,79 @@ static struct subject subject_of(const struct mailbox *mailbox, const struct occ
     return (struct subject){digest_of(occasion->left_out, mailbox->ranks), occasion->number};
 }
 
+static struct door door_of(const struct mailbox *mailbox, uint32_t rank)
+{
+    return (struct door){&mailbox->guard, mailbox->token, DOOR_MAILBOX, rank};
+}
+
+static enum status give_up_on(uint32_t rank, struct patience patience)
+{
+    if (errno == ECANCELED)
+        return fail(STATUS_USAGE, "Aborted while waiting for rank %u of the parent.", rank);
+    return fail(STATUS_TIMEOUT,
+                "Rank %u of the parent did not make the same split or shrink within %u s. Call it "
+                "there too, or raise NCCL_TUTTI_INIT_TIMEOUT.",
+                rank, patience.seconds);
+}
+
 static enum status fail_to_reach(const struct mailbox *mailbox, uint32_t rank)
 {
     if (errno == ECANCELED)
         return fail(STATUS_USAGE, "Aborted while calling rank %u of the parent.", rank);
+    if (stream_fault(errno))
+        return fail(STATUS_REMOTE, "The call to rank %u of the parent failed. %s", rank,
+                    stream_fault(errno));
     return fail(STATUS_REMOTE,
                 "Rank %u of the parent cannot be reached at %s: %m. If it has ended, leave it out "
                 "with ncclCommShrink.",
                 rank, address_show(&mailbox->addresses[rank]).text);
 }
 
+/* Ends each call once its letter has gone out, in whatever order the ranks come. */
+static void finish_calls(const struct mailbox *mailbox, const uint32_t *ranks, struct stream *calls,
+                         unsigned count, struct patience patience, struct failure *unreached)
+{
+    struct pollfd watched[CALLS_AT_ONCE];
+    unsigned waiting;
+    do {
+        waiting = 0;
+        for (unsigned i = 0; i < count; i++) {
+            if (stream_flush(calls[i])) {
+                stream_hang_up(&calls[i]);
+            } else if (errno == EAGAIN) {
+                watched[waiting++] = (struct pollfd){calls[i].socket, POLLIN, 0};
+            } else {
+                failure_keep_first(unreached, fail_to_reach(mailbox, ranks[i]));
+                stream_hang_up(&calls[i]);
+            }
+        }
+    } while (waiting && patience_poll(patience, watched, waiting));
+    for (unsigned i = 0; i < count; i++) {
+        if (calls[i].socket >= 0 && unreached->status == STATUS_OK)
+            failure_keep_first(unreached, give_up_on(ranks[i], patience));
+        stream_hang_up(&calls[i]);
+    }
+}
+
 static void send_some(const struct mailbox *mailbox, const uint32_t *ranks, unsigned count,
                       const struct contents *contents, struct patience patience,
                       struct failure *unreached)
 {
-    int calls[CALLS_AT_ONCE];
+    struct stream calls[CALLS_AT_ONCE];
+    struct patience to_connect = patience_limit(patience, WIRE_CALL_SECONDS);
     for (unsigned i = 0; i < count; i++) {
-        calls[i] = wire_dial(&mailbox->addresses[ranks[i]]);
-        if (calls[i] < 0)
+        struct door door = door_of(mailbox, ranks[i]);
+        calls[i] = wire_dial(&mailbox->addresses[ranks[i]], &door);
+        if (calls[i].socket < 0)
             failure_keep_first(unreached, fail_to_reach(mailbox, ranks[i]));
     }
     for (unsigned i = 0; i < count; i++) {
-        if (calls[i] >= 0 && !wire_send(calls[i], contents, sizeof *contents, patience))
+        if (calls[i].socket >= 0 && !wire_send(calls[i], contents, sizeof *contents, to_connect)) {
             failure_keep_first(unreached, fail_to_reach(mailbox, ranks[i]));
-        wire_hang_up(&calls[i]);
+            stream_hang_up(&calls[i]);
+        }
     }
+    finish_calls(mailbox, ranks, calls, count, patience, unreached);
 }
 
 enum status mailbox_send(const struct mailbox *mailbox, const struct occasion *occasion,
@@ -124,8 +174,7 @@ enum status mailbox_send(const struct mailbox *mailbox, const struct occasion *o
         for (; rank < mailbox->ranks && count < CALLS_AT_ONCE; rank++)
             if (rank != mailbox->rank && !occasion->left_out[rank])
                 some[count++] = rank;
-        send_some(mailbox, some, count, &contents, patience_limit(patience, WIRE_CALL_SECONDS),
-                  &unreached);
+        send_some(mailbox, some, count, &contents, patience, &unreached);
     }
     return failure_restore(&unreached);
 }
@@ -133,11 +182,12 @@ enum status mailbox_send(const struct mailbox *mailbox, const struct occasion *o
 static enum status collect_one(struct mailbox *mailbox)
 {
     struct contents contents;
-    int socket;
-    TRY(lobby_take(mailbox->lobby, mailbox->token, &contents, &socket));
-    if (socket < 0)
+    struct stream stream;
+    struct door door = door_of(mailbox, mailbox->rank);
+    TRY(lobby_take(mailbox->lobby, &door, &contents, &stream));
+    if (stream.socket < 0)
         return STATUS_OK;
-    wire_hang_up(&socket);
+    stream_hang_up(&stream);
     struct letter *letter = malloc(sizeof *letter);
     if (!letter)
         return fail_out_of_memory();
@@ -158,16 +208,6 @@ static bool take(struct mailbox *mailbox, struct subject subject, struct content
         }
     }
     return false;
-}
-
-static enum status give_up_on(uint32_t sender, struct patience patience)
-{
-    if (errno == ECANCELED)
-        return fail(STATUS_USAGE, "Aborted while waiting for rank %u of the parent.", sender);
-    return fail(STATUS_TIMEOUT,
-                "Rank %u of the parent did not make the same split or shrink within %u s. Call it "
-                "there too, or raise NCCL_TUTTI_INIT_TIMEOUT.",
-                sender, patience.seconds);
 }
 
 enum status mailbox_receive(struct mailbox *mailbox, uint32_t sender,

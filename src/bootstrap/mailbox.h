@@ -18,6 +18,7 @@ struct occasion {
 struct mailbox {
     struct lobby *lobby;
     uint32_t rank, ranks;
+    struct guard guard;
     struct token token;
     union address own;        /* with port 0 */
     union address *addresses; /* by rank */
@@ -37,8 +38,9 @@ enum status mailbox_open(struct mailbox *mailbox, struct bootstrap *bootstrap);
 enum status mailbox_number(struct mailbox *mailbox, uint32_t ranks, const int *left_out, int count,
                            struct occasion *occasion);
 
-/* Writes to all other ranks of the occasion, and waits for none to read. The letter holds a ticket,
- * or why there is none. Fails with the first rank that cannot be reached, after trying all. */
+/* Writes to all other ranks of the occasion, and waits for none to read, except that TLS needs
+ * each to come for its handshake. The letter holds a ticket, or why there is none. Fails with the
+ * first rank that cannot be reached, after trying all. */
 enum status mailbox_send(const struct mailbox *mailbox, const struct occasion *occasion,
                          const struct ticket *ticket, const struct failure *failure,
                          struct patience patience);

@@ -1,5 +1,6 @@
 #include "src/bootstrap/root.h"
 
+#include "src/base/log.h"
 #include "src/base/span.h"
 #include "src/base/thread.h"
 #include "src/bootstrap/tree.h"
@@ -8,15 +9,19 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The top of the tree is the first guest. The others are ranks on the way to their parents: if one
  * of those dies, only the root can notice. While there is no room, ranks wait in the backlog. */
 enum { TOP, MAX_GUESTS = 16 };
 
+enum { LONGEST_POLL_MS = 1000, SUSPICION_MS = 30000 };
+
 enum progress { ABSENT, ARRIVED, LINKED };
 
 struct root {
     struct ticket ticket;
+    struct guard guard;
     struct token token;
     struct lobby *lobby;
     struct branch guests[MAX_GUESTS];
@@ -24,6 +29,7 @@ struct root {
     /* From the first hello on. */
     uint32_t ranks, arrived, linked;
     struct patience patience;
+    int64_t began_ms;
     uint8_t *progress; /* by rank */
     struct place {
         uint32_t rank;
@@ -46,8 +52,8 @@ __attribute__((format(printf, 3, 4))) static void end_with(struct root *root, en
     va_end(arguments);
     failure->status = status;
     for (struct branch *guest = root->guests; guest < root->guests + MAX_GUESTS; guest++) {
-        wire_send_failure(guest->socket, failure);
-        wire_hang_up(&guest->socket);
+        wire_send_failure(guest->stream, failure);
+        stream_hang_up(&guest->stream);
     }
 }
 
@@ -61,7 +67,7 @@ static void break_down(struct root *root, enum status status)
 static struct branch *vacancy(struct root *root)
 {
     for (struct branch *guest = root->guests; guest < root->guests + MAX_GUESTS; guest++)
-        if (guest->socket < 0)
+        if (guest->stream.socket < 0)
             return guest;
     return NULL;
 }
@@ -73,6 +79,7 @@ static enum status begin(struct root *root, const struct hello *first)
     if (!root->progress || !root->places)
         return fail_out_of_memory();
     root->ranks = first->ranks;
+    root->began_ms = now_ms();
     root->patience = patience_of(first->timeout_seconds);
     return STATUS_OK;
 }
@@ -84,6 +91,11 @@ static void check_hello(struct root *root, const struct hello *hello)
                  "Rank %u has a Tutti with protocol %u, but the rendezvous has %d. Load the same "
                  "release on every rank.",
                  hello->rank, hello->version, WIRE_VERSION);
+    else if (hello->guard != root->guard.kind)
+        end_with(root, STATUS_USAGE,
+                 "Of rank %u and the rendezvous, only one may talk in clear between "
+                 "hosts. " GUARD_NEEDS_KEY,
+                 hello->rank);
     else if (hello->ranks != root->ranks)
         end_with(root, STATUS_USAGE,
                  "Rank %u says that there are %u ranks, but an earlier rank said %u. Give all "
@@ -102,7 +114,8 @@ static void note_linked(struct root *root, uint32_t rank)
     root->linked++;
 }
 
-static void introduce(struct root *root, int socket, const struct hello *hello, uint32_t place)
+static void introduce(struct root *root, struct stream stream, const struct hello *hello,
+                      uint32_t place)
 {
     root->places[place] = (struct place){hello->rank, hello->listener};
     const struct place *parent = &root->places[tree_parent_of(place)];
@@ -115,14 +128,14 @@ static void introduce(struct root *root, int socket, const struct hello *hello, 
         .parent = parent->listener,
     };
     /* If this fails, the reason is there to be read. */
-    wire_send_frame(socket, &introduction, sizeof introduction, patience_of(1));
-    *vacancy(root) = (struct branch){socket, .rank = hello->rank};
+    wire_send_frame(stream, &introduction, sizeof introduction, patience_of(1));
+    *vacancy(root) = (struct branch){stream, .rank = hello->rank};
     if (place == TOP)
         note_linked(root, hello->rank);
 }
 
 /* False if the caller is to be sent away. */
-static bool admit(struct root *root, int socket, const struct hello *hello)
+static bool admit(struct root *root, struct stream stream, const struct hello *hello)
 {
     bool failed = root->failure.status != STATUS_OK;
     root->given_up |= hello->ranks == 0 && (failed || (root->arrived == 0 && !root->ticket.fixed));
@@ -141,34 +154,43 @@ static bool admit(struct root *root, int socket, const struct hello *hello)
         root->progress[hello->rank] = ARRIVED;
     uint32_t place = root->arrived++;
     if (root->failure.status == STATUS_OK)
-        introduce(root, socket, hello, place);
+        introduce(root, stream, hello, place);
     else
-        wire_send_failure(socket, &root->failure);
+        wire_send_failure(stream, &root->failure);
     return root->failure.status == STATUS_OK;
 }
 
 static void take_caller(struct root *root)
 {
     struct hello hello;
-    int socket;
-    enum status status = lobby_take(root->lobby, root->ticket.token, &hello, &socket);
-    if (status != STATUS_OK)
+    struct stream stream;
+    struct door door = root_door(&root->ticket, &root->guard);
+    enum status status = lobby_take(root->lobby, &door, &hello, &stream);
+    if (status == STATUS_REMOTE) { /* a rank has come, and knows of its failure */
+        end_with(root, status, "%s", failure_text());
+        root->arrived++;
+    } else if (status != STATUS_OK) {
         break_down(root, status);
-    else if (socket >= 0 && !admit(root, socket, &hello))
-        wire_hang_up(&socket);
+    } else if (stream.socket >= 0 && !admit(root, stream, &hello)) {
+        stream_hang_up(&stream);
+    }
 }
 
 static void hear_guest(struct root *root, struct branch *guest)
 {
     uint32_t bytes;
     struct failure failure;
-    if (!wire_receive_frame(guest->socket, &bytes, &failure, patience_of(WIRE_CALL_SECONDS))) {
-        end_with(root, STATUS_REMOTE, TREE_WENT_AWAY, guest->rank);
+    if (!wire_receive_frame(guest->stream, &bytes, &failure, patience_of(WIRE_CALL_SECONDS))) {
+        if (stream_fault(errno))
+            end_with(root, STATUS_REMOTE, "Rank %u's connection to the rendezvous failed. %s",
+                     guest->rank, stream_fault(errno));
+        else
+            end_with(root, STATUS_REMOTE, TREE_WENT_AWAY, guest->rank);
     } else if (failure.status != STATUS_OK) {
         end_with(root, failure.status, "%s", failure.text);
     } else if (guest != &root->guests[TOP]) {
         note_linked(root, guest->rank);
-        wire_hang_up(&guest->socket);
+        stream_hang_up(&guest->stream);
     }
 }
 
@@ -197,13 +219,32 @@ static void list_missing(const struct root *root, char *list, size_t capacity)
     }
 }
 
+/* What the guard may have to do with ranks that are missing. */
+static const char *suspicion(const struct root *root)
+{
+    if (root->guard.kind == GUARD_LOOPBACK)
+        return " Are they on other hosts? " GUARD_NEEDS_KEY;
+    return lobby_refused_a_key(root->lobby)
+               ? " A caller was turned away for its TLS key. See NCCL_TUTTI_KEY_FILE."
+               : "";
+}
+
 static void time_out(struct root *root)
 {
     char missing[FAILURE_BYTES * 3 / 4] = "";
-    list_missing(root, missing, sizeof missing);
-    end_with(root, STATUS_TIMEOUT, TREE_TIMED_OUT ". Start them, or raise NCCL_TUTTI_INIT_TIMEOUT.",
-             root->patience.seconds, missing);
+    list_missing(root, missing, sizeof missing - strlen(suspicion(root)));
+    end_with(root, STATUS_TIMEOUT,
+             TREE_TIMED_OUT ". Start them, or raise NCCL_TUTTI_INIT_TIMEOUT.%s",
+             root->patience.seconds, missing, suspicion(root));
     root->given_up = true;
+}
+
+/* Ranks on other hosts have failed at once, but have no way to say so here. */
+static void warn_of_other_hosts(const struct root *root)
+{
+    if (root->guard.kind == GUARD_LOOPBACK && root->ranks && root->failure.status == STATUS_OK &&
+        now_ms() > root->began_ms + SUSPICION_MS)
+        log_once(LOG_WARNING, "Init is still waiting for some ranks.%s", suspicion(root));
 }
 
 static void serve_once(struct root *root)
@@ -211,7 +252,7 @@ static void serve_once(struct root *root)
     struct pollfd watched[MAX_GUESTS + LOBBY_SOCKETS];
     unsigned count = 0;
     for (; count < MAX_GUESTS; count++)
-        watched[count] = (struct pollfd){root->guests[count].socket, POLLIN, 0};
+        watched[count] = (struct pollfd){root->guests[count].stream.socket, POLLIN, 0};
     if (vacancy(root))
         count += lobby_watch(root->lobby, watched + count);
 
@@ -220,11 +261,12 @@ static void serve_once(struct root *root)
         time_out(root);
         return;
     }
-    if (poll(watched, count, (int)smaller(left_ms, INT32_MAX)) < 0 && errno != EINTR)
+    warn_of_other_hosts(root);
+    if (poll(watched, count, (int)smaller(left_ms, LONGEST_POLL_MS)) < 0 && errno != EINTR)
         break_down(root, fail(STATUS_SYSTEM, "Cannot poll: %m. Raise `ulimit -n`."));
 
     for (unsigned i = 0; i < MAX_GUESTS; i++)
-        if (watched[i].revents && root->guests[i].socket >= 0)
+        if (watched[i].revents && root->guests[i].stream.socket >= 0)
             hear_guest(root, &root->guests[i]);
     if (vacancy(root))
         take_caller(root);
@@ -242,6 +284,7 @@ static void root_free(struct root *root)
     lobby_close(&root->lobby);
     free(root->progress);
     free(root->places);
+    guard_wipe(&root->guard);
     free(root);
 }
 
@@ -252,26 +295,27 @@ static void *serve(void *argument)
     struct root *root = argument;
     while (has_work(root))
         serve_once(root);
-    int top = root->guests[TOP].socket;
+    struct stream top = root->guests[TOP].stream;
     root_free(root);
-    if (top >= 0)
+    if (top.socket >= 0)
         wire_send_frame(top, NULL, 0, patience_of(1));
-    wire_hang_up(&top);
+    stream_hang_up(&top);
     return NULL;
 }
 
-enum status root_start(struct ticket *ticket)
+enum status root_start(struct ticket *ticket, const struct guard *guard)
 {
     struct root *root = calloc(1, sizeof *root);
     if (!root)
         return fail_out_of_memory();
+    root->guard = *guard;
     root->patience = patience_of(0);
     for (unsigned i = 0; i < MAX_GUESTS; i++)
-        root->guests[i].socket = -1;
+        root->guests[i].stream = NO_STREAM;
 
     enum status status = random_fill(&root->token, sizeof root->token);
     if (status == STATUS_OK)
-        status = lobby_open(&ticket->root, sizeof(struct hello), &root->lobby);
+        status = lobby_open(&ticket->root, guard, sizeof(struct hello), &root->lobby);
     root->ticket = *ticket;
     if (status == STATUS_OK)
         status = thread_start(serve, root, NULL);

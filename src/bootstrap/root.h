@@ -7,6 +7,13 @@
 #include "src/bootstrap/wire.h"
 
 /* Listens on the ticket's address, and fills in the port unless the ticket is fixed. */
-enum status root_start(struct ticket *ticket);
+enum status root_start(struct ticket *ticket, const struct guard *guard);
+
+/* Fixed tickets differ only in their address, of which all hosts know the port alike. */
+static inline struct door root_door(const struct ticket *ticket, const struct guard *guard)
+{
+    return (struct door){guard, ticket->token, DOOR_ROOT,
+                         ticket->fixed ? address_port(&ticket->root) : 0};
+}
 
 #endif

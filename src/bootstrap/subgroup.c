@@ -69,9 +69,10 @@ enum status bootstrap_subgroup(struct bootstrap *parent, const uint32_t *groups,
         .address = parent->address,
         .names = calloc(parent->ranks, sizeof *child->names),
         .tree = {.rank = parent->tree.rank,
+                 .guard = parent->tree.guard,
                  .token = parent->token,
                  .patience = parent->tree.patience,
-                 .parent.socket = -1},
+                 .parent.stream = NO_STREAM},
     };
     union address *listeners = calloc(parent->ranks, sizeof *listeners);
     enum status status = child->names && listeners ? link_up(parent, groups, child, listeners)

@@ -36,8 +36,8 @@ static void hang_up_all(struct tree *tree, const struct failure *cause)
     for (unsigned i = 0; i <= tree->linked; i++) {
         struct branch *link = i ? &tree->children[i - 1] : &tree->parent;
         if (cause)
-            wire_send_failure(link->socket, cause);
-        wire_hang_up(&link->socket);
+            wire_send_failure(link->stream, cause);
+        stream_hang_up(&link->stream);
     }
     lobby_close(&tree->lobby);
 }
@@ -71,6 +71,7 @@ void tree_close(struct tree *tree, enum status outcome)
 {
     struct failure cause = outcome == STATUS_OK ? (struct failure){0} : tree_word(tree, outcome);
     hang_up_all(tree, outcome == STATUS_OK ? NULL : &cause);
+    guard_wipe(&tree->guard);
     free(tree->records);
     tree->records = NULL;
 }
@@ -98,6 +99,9 @@ static enum status give_up_on(struct tree *tree, const struct branch *link)
 {
     if (errno == ECANCELED)
         return tree_fail_aborted(tree);
+    if (stream_fault(errno))
+        return end_here(tree, fail(STATUS_REMOTE, "A connection of rank %u failed. %s", tree->rank,
+                                   stream_fault(errno)));
     bool late = errno == ETIMEDOUT && now_ms() > tree->patience.until_ms;
     if (leads_to_root(tree, link))
         return end_here(tree, fail(late ? STATUS_TIMEOUT : STATUS_REMOTE,
@@ -153,7 +157,7 @@ static enum status hear(struct tree *tree, struct branch *link)
 {
     uint32_t bytes;
     struct failure cause;
-    if (!wire_receive_frame(link->socket, &bytes, &cause, utmost_patience(tree)))
+    if (!wire_receive_frame(link->stream, &bytes, &cause, utmost_patience(tree)))
         return give_up_on(tree, link);
     if (cause.status != STATUS_OK)
         return tree_end(tree, &cause);
@@ -164,24 +168,30 @@ static enum status hear(struct tree *tree, struct branch *link)
     char *room = add_room(tree, bytes);
     if (!room)
         return fail_out_of_memory();
-    if (!wire_receive(link->socket, room, bytes, utmost_patience(tree)))
+    if (!wire_receive(link->stream, room, bytes, utmost_patience(tree)))
         return give_up_on(tree, link);
     link->heard = true;
     if (leads_to_root(tree, link))
-        wire_hang_up(&link->socket);
+        stream_hang_up(&link->stream);
     return STATUS_OK;
+}
+
+static struct door door_of(const struct tree *tree, uint32_t rank)
+{
+    return (struct door){&tree->guard, tree->token, DOOR_TREE, rank};
 }
 
 static enum status take_child(struct tree *tree)
 {
     struct greeting greeting;
-    int socket;
-    TRY(lobby_take(tree->lobby, tree->token, &greeting, &socket));
-    if (socket < 0)
+    struct stream stream;
+    struct door door = door_of(tree, tree->rank);
+    TRY(lobby_take(tree->lobby, &door, &greeting, &stream));
+    if (stream.socket < 0)
         return STATUS_OK;
-    tree->children[tree->linked++] = (struct branch){socket, .rank = greeting.rank};
+    tree->children[tree->linked++] = (struct branch){stream, .rank = greeting.rank};
     /* If this fails, so will hearing from it. */
-    wire_send_frame(socket, NULL, 0, patience_of(1));
+    wire_send_frame(stream, NULL, 0, patience_of(1));
     if (tree->linked == tree_children(tree))
         lobby_close(&tree->lobby);
     return STATUS_OK;
@@ -193,8 +203,8 @@ static enum status attend(struct tree *tree, int socket, struct patience patienc
     struct pollfd watched[TREE_FANOUT + 2 + LOBBY_SOCKETS];
     unsigned children = tree->linked, count = 0;
     for (; count < children; count++)
-        watched[count] = (struct pollfd){tree->children[count].socket, POLLIN, 0};
-    watched[count++] = (struct pollfd){tree->parent.socket, POLLIN, 0};
+        watched[count] = (struct pollfd){tree->children[count].stream.socket, POLLIN, 0};
+    watched[count++] = (struct pollfd){tree->parent.stream.socket, POLLIN, 0};
     watched[count++] = (struct pollfd){socket, POLLIN, 0};
     count += lobby_watch(tree->lobby, watched + count);
 
@@ -230,14 +240,17 @@ enum status tree_watch(struct tree *tree, int socket)
 
 enum status tree_listen(struct tree *tree, union address *address)
 {
-    return lobby_open(address, sizeof(struct greeting), &tree->lobby);
+    return lobby_open(address, &tree->guard, sizeof(struct greeting), &tree->lobby);
 }
 
 static enum status fail_to_link(struct tree *tree, const union address *parent)
 {
-    wire_hang_up(&tree->parent.socket);
+    stream_hang_up(&tree->parent.stream);
     if (errno == ECANCELED)
         return tree_fail_aborted(tree);
+    if (stream_fault(errno))
+        return fail(STATUS_REMOTE, "Rank %u cannot talk to rank %u at %s. %s", tree->rank,
+                    tree->parent.rank, address_show(parent).text, stream_fault(errno));
     return fail(STATUS_SYSTEM,
                 "Rank %u cannot reach rank %u at %s: %m. Set NCCL_SOCKET_IFNAME to a network that "
                 "all hosts share, with no firewall between them.",
@@ -250,9 +263,10 @@ enum status tree_greet(struct tree *tree, uint32_t parent_rank, const union addr
     memset(&greeting, 0, sizeof greeting);
     greeting.token = tree->token;
     greeting.rank = tree->rank;
-    tree->parent = (struct branch){wire_dial(parent), .rank = parent_rank};
-    if (tree->parent.socket < 0 ||
-        !wire_send(tree->parent.socket, &greeting, sizeof greeting,
+    struct door door = door_of(tree, parent_rank);
+    tree->parent = (struct branch){wire_dial(parent, &door), .rank = parent_rank};
+    if (tree->parent.stream.socket < 0 ||
+        !wire_send(tree->parent.stream, &greeting, sizeof greeting,
                    patience_limit(patience_extend(tree->patience, 1), WIRE_CALL_SECONDS)))
         return fail_to_link(tree, parent);
     return STATUS_OK;
@@ -261,7 +275,7 @@ enum status tree_greet(struct tree *tree, uint32_t parent_rank, const union addr
 enum status tree_await_welcome(struct tree *tree, const union address *parent)
 {
     struct frame welcome;
-    if (!wire_receive(tree->parent.socket, &welcome, sizeof welcome,
+    if (!wire_receive(tree->parent.stream, &welcome, sizeof welcome,
                       patience_limit(patience_extend(tree->patience, 1), WIRE_CALL_SECONDS)))
         return fail_to_link(tree, parent);
     return STATUS_OK;
@@ -302,11 +316,11 @@ static enum status gather(struct tree *tree, const struct record *record, const 
 /* If a peer has hung up, its reason is there to be read, now or in the next round. */
 static enum status send_records(struct tree *tree, struct branch *link)
 {
-    if (wire_send_frame(link->socket, tree->records, tree->bytes, utmost_patience(tree)) ||
+    if (wire_send_frame(link->stream, tree->records, tree->bytes, utmost_patience(tree)) ||
         (errno != ECANCELED && errno != ETIMEDOUT))
         return STATUS_OK;
     /* No failure can follow half a frame. */
-    wire_hang_up(&link->socket);
+    stream_hang_up(&link->stream);
     return give_up_on(tree, link);
 }
 
@@ -316,7 +330,7 @@ static enum status ask_parent(struct tree *tree)
         TRY(send_records(tree, &tree->parent));
         tree->bytes = 0;
     }
-    for (bool patient; tree->parent.socket >= 0 && !tree->parent.heard;) {
+    for (bool patient; tree->parent.stream.socket >= 0 && !tree->parent.heard;) {
         TRY(attend(tree, -1, utmost_patience(tree), &patient));
         if (!patient)
             return give_up_on(tree, &tree->parent);

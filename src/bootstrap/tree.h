@@ -17,7 +17,7 @@ enum {
 };
 
 struct branch {
-    int socket;
+    struct stream stream;
     uint32_t rank; /* as messages name it */
     bool heard;    /* in this round */
 };
@@ -31,6 +31,7 @@ struct record {
 struct tree {
     uint32_t rank; /* as messages name it */
     uint32_t place, size;
+    struct guard guard;
     struct token token;
     struct patience patience;
 

@@ -38,7 +38,7 @@ static int open_socket(const union address *address)
     return socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
-enum status wire_listen(union address *address, int *listener)
+enum status wire_listen(union address *address, const struct guard *guard, int *listener)
 {
     socklen_t length = address_length(address);
     bool fixed = address_port(address) != 0;
@@ -47,6 +47,9 @@ enum status wire_listen(union address *address, int *listener)
     /* The connections of the last rendezvous on this port may linger. */
     if (*listener >= 0 && fixed)
         set_option(*listener, SOL_SOCKET, SO_REUSEADDR, 1);
+    /* With route_localnet, which Kubernetes may set, other hosts can reach a loopback address. */
+    if (*listener >= 0 && guard->kind == GUARD_LOOPBACK)
+        setsockopt(*listener, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof "lo");
     if (*listener < 0 || bind(*listener, &address->any, length) != 0 ||
         listen(*listener, WIRE_MAX_RANKS) != 0 ||
         getsockname(*listener, &address->any, &length) != 0)
@@ -66,19 +69,19 @@ static bool calls_itself(int socket, const union address *callee)
     return address_port(&own) == address_port(callee) && address_same_host(&own, callee);
 }
 
-int wire_dial(const union address *address)
+struct stream wire_dial(const union address *address, const struct door *door)
 {
     union address callee = address_localize(*address);
     int connection = open_socket(&callee);
     if (connection < 0)
-        return -1;
+        return NO_STREAM;
     wire_configure(connection);
     /* So that the port which this takes can still become a fixed root's. */
     set_option(connection, SOL_SOCKET, SO_REUSEADDR, 1);
     if ((connect(connection, &callee.any, address_length(&callee)) != 0 && errno != EINPROGRESS) ||
         calls_itself(connection, &callee))
         wire_hang_up(&connection);
-    return connection;
+    return stream_open(connection, door, true);
 }
 
 void wire_configure(int socket)
@@ -102,72 +105,99 @@ void wire_hang_up(int *socket)
 }
 
 /* After a send or receive that failed: whether to try it again. */
-static bool await(int socket, short event, struct patience patience)
+static bool await(struct stream stream, short event, struct patience patience)
 {
-    return errno == EAGAIN && patience_poll(patience, &(struct pollfd){socket, event, 0}, 1);
+    return errno == EAGAIN && patience_poll(patience, &(struct pollfd){stream.socket, event, 0}, 1);
 }
 
-static bool send_with(int socket, const void *data, size_t bytes, int flags,
-                      struct patience patience)
+static void advance(struct iovec *piece, size_t bytes)
 {
-    for (size_t done = 0; done < bytes;) {
-        ssize_t sent = send(socket, (const char *)data + done, bytes - done, flags | MSG_NOSIGNAL);
-        if (sent < 0 && !await(socket, POLLOUT, patience))
+    if (bytes)
+        *piece = (struct iovec){(char *)piece->iov_base + bytes, piece->iov_len - bytes};
+}
+
+static bool send_both(struct stream stream, struct iovec pieces[2], struct patience patience)
+{
+    while (pieces[0].iov_len + pieces[1].iov_len > 0) {
+        ssize_t sent = stream_send(stream, pieces, 2);
+        if (sent < 0 && !await(stream, POLLOUT, patience))
             return false;
-        done += sent < 0 ? 0 : sent;
+        size_t taken = sent < 0 ? 0 : sent, first = smaller(taken, pieces[0].iov_len);
+        advance(&pieces[0], first);
+        advance(&pieces[1], taken - first);
     }
     return true;
 }
 
-bool wire_send(int socket, const void *data, size_t bytes, struct patience patience)
+bool wire_send(struct stream stream, const void *data, size_t bytes, struct patience patience)
 {
-    return send_with(socket, data, bytes, 0, patience);
+    return send_both(stream, (struct iovec[2]){{(void *)data, bytes}}, patience);
 }
 
-bool wire_receive(int socket, void *data, size_t bytes, struct patience patience)
+bool wire_flush(struct stream stream, struct patience patience)
 {
-    for (size_t done = 0; done < bytes;) {
-        ssize_t received = recv(socket, (char *)data + done, bytes - done, 0);
+    while (!stream_flush(stream))
+        if (!await(stream, POLLIN, patience))
+            return false;
+    return true;
+}
+
+bool wire_receive(struct stream stream, void *data, size_t bytes, struct patience patience)
+{
+    for (struct iovec rest = {data, bytes}; rest.iov_len > 0;) {
+        ssize_t received = stream_receive(stream, &rest, 1);
         if (received == 0)
             errno = ECONNRESET;
-        if (received <= 0 && !await(socket, POLLIN, patience))
+        if (received <= 0 && !await(stream, POLLIN, patience))
             return false;
-        done += received < 0 ? 0 : received;
+        advance(&rest, received < 0 ? 0 : received);
     }
     return true;
 }
 
-static bool send_frame(int socket, struct frame frame, const void *data, struct patience patience)
+static bool send_frame(struct stream stream, struct frame frame, const void *data,
+                       struct patience patience)
 {
-    return send_with(socket, &frame, sizeof frame, frame.bytes ? MSG_MORE : 0, patience) &&
-           wire_send(socket, data, frame.bytes, patience);
+    struct iovec pieces[] = {{&frame, sizeof frame}, {(void *)data, frame.bytes}};
+    return send_both(stream, pieces, patience);
 }
 
-bool wire_send_frame(int socket, const void *data, size_t bytes, struct patience patience)
+bool wire_send_frame(struct stream stream, const void *data, size_t bytes, struct patience patience)
 {
-    return send_frame(socket, (struct frame){STATUS_OK, bytes}, data, patience);
+    return send_frame(stream, (struct frame){STATUS_OK, bytes}, data, patience);
 }
 
-void wire_send_failure(int socket, const struct failure *failure)
+void wire_send_failure(struct stream stream, const struct failure *failure)
 {
     struct frame frame = {failure->status, strlen(failure->text)};
-    if (socket >= 0)
-        send_frame(socket, frame, failure->text, patience_of(1));
+    if (stream.socket >= 0 && wire_flush(stream, patience_of(1)))
+        send_frame(stream, frame, failure->text, patience_of(1));
 }
 
-bool wire_receive_frame(int socket, uint32_t *bytes, struct failure *failure,
+/* TLS's alert handshake_failure, which is shorter than a frame. */
+static const uint8_t key_refusal[] = {21, 3, 3, 0, 2, 2, 40};
+
+void wire_refuse_key(int socket)
+{
+    send(socket, key_refusal, sizeof key_refusal, MSG_NOSIGNAL);
+}
+
+bool wire_receive_frame(struct stream stream, uint32_t *bytes, struct failure *failure,
                         struct patience patience)
 {
-    struct frame frame;
+    struct frame frame = {0};
     *failure = (struct failure){0};
-    if (!wire_receive(socket, &frame, sizeof frame, patience))
+    if (!wire_receive(stream, &frame, sizeof frame, patience)) {
+        if (memcmp(&frame, key_refusal, sizeof key_refusal) == 0)
+            errno = EKEYREJECTED;
         return false;
+    }
     *bytes = frame.bytes;
     if (frame.status == STATUS_OK)
         return true;
     errno = EPROTO;
     if (frame.bytes >= FAILURE_BYTES || frame.status > STATUS_TIMEOUT ||
-        !wire_receive(socket, failure->text, frame.bytes, patience))
+        !wire_receive(stream, failure->text, frame.bytes, patience))
         return false;
     failure->status = frame.status;
     return true;

@@ -9,31 +9,28 @@
 #include "src/base/layout.h"
 #include "src/bootstrap/address.h"
 #include "src/bootstrap/patience.h"
+#include "src/bootstrap/stream.h"
 
 #define WIRE_MAGIC UINT32_C(0x69747554) /* "Tuti" */
 
 enum {
     /* Raised with every change to messages, arena layout, protocols or the cost model. */
-    WIRE_VERSION = 2,
+    WIRE_VERSION = 3,
     WIRE_MAX_RANKS = 16384,
     WIRE_MAX_CONTRIBUTION = 4096,
     /* For a connection to open, and for a peer that is known to be listening to answer. */
     WIRE_CALL_SECONDS = 30,
 };
 
-/* Known only to the ranks of one communicator. */
-struct token {
-    uint64_t words[2];
-};
-
-/* The contents of an ncclUniqueId. */
+/* The contents of an ncclUniqueId, which others may read and alter on its way. */
 struct ticket {
     uint32_t magic;
     uint32_t version;
     struct token token;
     union address root;
-    bool fixed;   /* by NCCL_COMM_ID: there is no root until rank 0 starts one */
-    bool guessed; /* other hosts may know the root by another of its addresses */
+    bool fixed;    /* by NCCL_COMM_ID: there is no root until rank 0 starts one */
+    bool guessed;  /* other hosts may know the root by another of its addresses */
+    uint8_t guard; /* its kind, never its key */
 };
 
 struct hello {
@@ -43,6 +40,7 @@ struct hello {
     uint32_t version;
     uint32_t timeout_seconds; /* 0 for none */
     union address listener;
+    uint32_t guard; /* its kind */
 };
 
 struct introduction {
@@ -69,11 +67,10 @@ uint64_t digest_of(const void *data, size_t bytes);
 bool tokens_equal(struct token a, struct token b);
 
 /* Opens a listener, and fills in its port if that is 0. It is -1 or open, even on failure. */
-enum status wire_listen(union address *address, int *listener);
+enum status wire_listen(union address *address, const struct guard *guard, int *listener);
 
-/* Begins to connect and gives the socket, or -1 with errno set. The first send tells the outcome.
- */
-int wire_dial(const union address *address);
+/* Begins to connect, or gives no stream and sets errno. The first send tells the outcome. */
+struct stream wire_dial(const union address *address, const struct door *door);
 
 /* Turns off Nagle's delay, and has the kernel notice a host that vanishes. */
 void wire_configure(int socket);
@@ -83,15 +80,22 @@ void wire_configure(int socket);
 void wire_hang_up(int *socket);
 
 /* These move all bytes or return false with errno set, to ECONNRESET if the peer has closed. */
-bool wire_send(int socket, const void *data, size_t bytes, struct patience patience);
-bool wire_receive(int socket, void *data, size_t bytes, struct patience patience);
-bool wire_send_frame(int socket, const void *data, size_t bytes, struct patience patience);
+bool wire_send(struct stream stream, const void *data, size_t bytes, struct patience patience);
+bool wire_receive(struct stream stream, void *data, size_t bytes, struct patience patience);
+bool wire_send_frame(struct stream stream, const void *data, size_t bytes,
+                     struct patience patience);
+
+/* For a caller that will read no answer: waits until what it has sent has gone out. */
+bool wire_flush(struct stream stream, struct patience patience);
+
+/* Has a caller's next frame fail with EKEYREJECTED, whether or not it speaks TLS. */
+void wire_refuse_key(int socket);
 
 /* Waits only briefly, and reports nothing, since there is nothing more to be done. */
-void wire_send_failure(int socket, const struct failure *failure);
+void wire_send_failure(struct stream stream, const struct failure *failure);
 
 /* Reads the start of a frame. One with a failure it reads whole, and otherwise `failure` is OK. */
-bool wire_receive_frame(int socket, uint32_t *bytes, struct failure *failure,
+bool wire_receive_frame(struct stream stream, uint32_t *bytes, struct failure *failure,
                         struct patience patience);
 
 #endif

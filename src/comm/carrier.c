@@ -1,11 +1,30 @@
 #include "src/comm/carrier.h"
 
+#include "src/base/log.h"
+
 #include <stdlib.h>
 
 enum { MEGABITS_IF_UNKNOWN = 10000 };
 
-enum status carrier_prefer(struct carrier *carrier, const struct profile *profiles, uint32_t rank,
-                           uint32_t ranks)
+static enum status obey_guard(struct carrier *carrier, int64_t net, enum guard_kind guard)
+{
+    if (guard == GUARD_NONE)
+        return STATUS_OK;
+    const char *need =
+        guard == GUARD_TLS ? "this job uses TLS" : "this job may not leave its confidential host";
+    if (net == NET_IB || net == NET_UCX)
+        return fail(STATUS_USAGE,
+                    "NCCL_NET is %s, which cannot be encrypted, but %s. Unset NCCL_NET to use TCP, "
+                    "or send in clear with NCCL_TUTTI_TLS=off.",
+                    setting_word(SETTING_NET, net), need);
+    log_once(LOG_INFO, "The transport between domains is TCP, since %s.", need);
+    carrier->transport = &transport_tcp;
+    carrier->may_fall_back = false;
+    return STATUS_OK;
+}
+
+enum status carrier_prefer(struct carrier *carrier, const struct profile *profiles,
+                           const struct bootstrap *bootstrap)
 {
     static const struct transport *const named[] = {[NET_AUTO] = &transport_verbs,
                                                     [NET_IB] = &transport_verbs,
@@ -14,7 +33,7 @@ enum status carrier_prefer(struct carrier *carrier, const struct profile *profil
     TRY(settings_check_network());
     int64_t net = profiles[0].settings.values[SETTING_NET];
     *carrier = (struct carrier){named[net], .may_fall_back = net == NET_AUTO};
-    for (uint32_t other = 0; other < ranks; other++) {
+    for (uint32_t rank = bootstrap->rank, other = 0; other < bootstrap->ranks; other++) {
         const struct settings *settings = &profiles[other].settings;
         TRY(setting_compare(SETTING_NET, &profiles[0].settings, settings, (int)other));
         if (net == NET_AUTO && settings->values[SETTING_IB_DISABLE]) {
@@ -24,7 +43,7 @@ enum status carrier_prefer(struct carrier *carrier, const struct profile *profil
         carrier->neighbours_before +=
             other < rank && profiles[other].machine == profiles[rank].machine;
     }
-    return STATUS_OK;
+    return obey_guard(carrier, net, bootstrap->tree.guard.kind);
 }
 
 /* What a rank has. */

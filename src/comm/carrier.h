@@ -17,9 +17,9 @@ struct carrier {
     double rate; /* of the slowest rank, in bytes per microsecond */
 };
 
-/* The transport that the settings of all ranks ask for. */
-enum status carrier_prefer(struct carrier *carrier, const struct profile *profiles, uint32_t rank,
-                           uint32_t ranks);
+/* The transport that the settings of all ranks ask for, and that the guard allows. */
+enum status carrier_prefer(struct carrier *carrier, const struct profile *profiles,
+                           const struct bootstrap *bootstrap);
 
 /* All ranks call this together. If any has no NIC for the transport, all get the same `refusal`. */
 enum status carrier_agree(struct carrier *carrier, const struct comm *comm,

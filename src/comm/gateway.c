@@ -66,7 +66,8 @@ static enum status open_clerks(struct gateway *gateway, const struct bootstrap *
     for (uint32_t stripe = 0; stripe < carrier->stripes; stripe++) {
         struct clerk_options options = {{carrier->transport, carrier->nics[stripe],
                                          gateway->pool.region, .token = bootstrap->token,
-                                         bootstrap->rank, bootstrap->ranks, bootstrap->address},
+                                         bootstrap->rank, bootstrap->ranks, bootstrap->address,
+                                         &bootstrap->tree.guard},
                                         pool,
                                         stripe,
                                         desks_of(gateway),
@@ -160,7 +161,7 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
         return fail_out_of_memory();
     gateway->comm = comm;
     struct carrier carrier;
-    TRY(carrier_prefer(&carrier, profiles, bootstrap->rank, bootstrap->ranks));
+    TRY(carrier_prefer(&carrier, profiles, bootstrap));
     TRY(comm->executor->reserve(comm, model->layout.lanes * sizeof(struct desk), false,
                                 &gateway->desks));
     TRY(open_or_fall_back(gateway, bootstrap, &carrier));

@@ -247,8 +247,8 @@ Test(failures, a_failure_in_the_parent_ends_the_forming_of_domains)
 static void send_strangers(const union address *listener)
 {
     for (int i = 0; i < 4 * LOBBY_SEATS; i++) {
-        int stranger = wire_dial(listener);
-        require(stranger >= 0 && wire_send(stranger, "GET", i % 2 * 3, patience_of(30)),
+        struct stream stranger = wire_dial(listener, &(struct door){.guard = &(struct guard){0}});
+        require(stranger.socket >= 0 && wire_send(stranger, "GET", i % 2 * 3, patience_of(30)),
                 "cannot call: %m");
     }
 }

@@ -6,5 +6,5 @@ tests_bootstrap_suite_SOURCES = tests/bootstrap/crowd.c tests/bootstrap/crowd.h 
 	tests/bootstrap/failures.c tests/bootstrap/hosts.c tests/bootstrap/scale.c
 tests_bootstrap_suite_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 tests_bootstrap_suite_LDADD = libcore.la $(CRITERION_LIBS)
-tests_bootstrap_suite_LDFLAGS = -no-install -Wl,--wrap=connect,--wrap=send
+tests_bootstrap_suite_LDFLAGS = -no-install -Wl,--wrap=connect,--wrap=send,--wrap=sendmsg
 endif

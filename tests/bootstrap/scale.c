@@ -13,6 +13,8 @@ int __real_connect(int socket, const struct sockaddr *address, socklen_t length)
 int __wrap_connect(int socket, const struct sockaddr *address, socklen_t length);
 ssize_t __real_send(int socket, const void *data, size_t bytes, int flags);
 ssize_t __wrap_send(int socket, const void *data, size_t bytes, int flags);
+ssize_t __real_sendmsg(int socket, const struct msghdr *message, int flags);
+ssize_t __wrap_sendmsg(int socket, const struct msghdr *message, int flags);
 
 int __wrap_connect(int socket, const struct sockaddr *address, socklen_t length)
 {
@@ -24,6 +26,12 @@ ssize_t __wrap_send(int socket, const void *data, size_t bytes, int flags)
 {
     sends++;
     return __real_send(socket, data, bytes, flags);
+}
+
+ssize_t __wrap_sendmsg(int socket, const struct msghdr *message, int flags)
+{
+    sends++;
+    return __real_sendmsg(socket, message, flags);
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 

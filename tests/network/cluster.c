@@ -96,7 +96,10 @@ void cluster_plan(uint32_t count, size_t bytes)
 
 struct network_options rank_options(uint32_t rank)
 {
+    static struct guard guard;
+    REQUIRE(guard_read(&guard) == STATUS_OK, "%s", failure_text());
     struct network_options options = {
+        .guard = &guard,
         .transport = chosen_transport(),
         .region = ranks[rank].region,
         .events = {&ranks[rank], on_signalled, on_sent, on_broken},

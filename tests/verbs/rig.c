@@ -95,8 +95,8 @@ enum status rig_link(uint32_t link)
     ends[1].socket = sockets[1];
     struct failure failure = {0};
     for (int i = 0; i < 2; i++)
-        failure_keep_first(
-            &failure, transport_verbs.link_start(ends[i].links[link], &cards[1 - i], sockets[i]));
+        failure_keep_first(&failure, transport_verbs.link_start(ends[i].links[link], &cards[1 - i],
+                                                                (struct stream){sockets[i], NULL}));
     return failure_restore(&failure);
 }
 

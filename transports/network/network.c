@@ -1,6 +1,6 @@
 /* A link comes up in three steps. The caller greets with its card. The callee starts its end and
  * answers with its own. The caller starts, and its first put, which is empty, says so. That word
- * goes through the link because the socket is the transport's by then. */
+ * goes through the link because the stream is the transport's by then. */
 #include "transports/network/network.h"
 
 #include "src/bootstrap/patience.h"
@@ -25,7 +25,7 @@ struct connection {
 
     struct call *dial;
     unsigned dials;
-    int crossed; /* the socket of the peer's dial that lost to ours, or -1 */
+    struct stream crossed; /* the peer's dial that lost to ours, if any */
 
     struct failure failure;
     struct connection *next_to_report;
@@ -58,9 +58,8 @@ static void check(struct network *network, struct connection *connection, enum s
 static void end_dials(struct network *network, struct connection *connection)
 {
     switchboard_hang_up(&network->board, connection->dial);
-    socket_drop(network->board.epoll, connection->crossed);
+    socket_drop_stream(network->board.epoll, &connection->crossed);
     connection->dial = NULL;
-    connection->crossed = -1;
 }
 
 static void disconnect(struct network *network, struct connection *connection)
@@ -96,7 +95,7 @@ static struct connection *connection_to(struct network *network, uint32_t peer)
         return &network->starved;
     }
     connection->peer = peer;
-    connection->crossed = -1;
+    connection->crossed = NO_STREAM;
     return network->connections[peer] = connection;
 }
 
@@ -115,8 +114,8 @@ static enum status start_link(struct network *network, struct connection *connec
                               struct call *call)
 {
     struct card card = call->greeting.card;
-    int socket = switchboard_hand_over(&network->board, call);
-    return network->options.transport->link_start(connection->link, &card, socket);
+    struct stream stream = switchboard_hand_over(&network->board, call);
+    return network->options.transport->link_start(connection->link, &card, stream);
 }
 
 static enum status release_waiting(struct network *network, struct connection *connection)
@@ -137,8 +136,8 @@ static enum status dial(struct network *network, struct connection *connection)
     TRY(open_link(network, connection));
     connection->stage = STAGE_DIALLING;
     connection->dials++;
-    return switchboard_dial(&network->board, peer, network->addresses[peer].listener,
-                            &connection->card, &connection->dial);
+    return switchboard_dial(&network->board, peer, network->addresses[peer], &connection->card,
+                            &connection->dial);
 }
 
 /* A callee hangs up on callers that are slow to greet, so that much deserves another try. */
@@ -151,6 +150,8 @@ static enum status dial_failed(struct network *network, struct connection *conne
         return dial(network, connection);
     }
     struct address_text address = address_show(&network->addresses[connection->peer].listener);
+    if (stream_fault(error))
+        return socket_lost(connection->peer, &address, error);
     errno = error;
     return fail(STATUS_REMOTE, "Cannot reach rank %u at %s: %m. %s", connection->peer, address.text,
                 dropped ? "What listens there is no rank of this job."
@@ -176,14 +177,14 @@ static enum status take_answer(struct network *network, struct connection *conne
 }
 
 /* The answer follows the start, since the caller may put as soon as it has it. The link has had no
- * progress yet in which to use the socket or to close it. */
+ * progress yet in which to use the stream or to close it. */
 static enum status answer(struct network *network, struct connection *connection, struct call *call)
 {
-    int socket = call->socket;
-    struct address_text address = socket_peer(socket);
+    struct stream stream = call->stream;
+    struct address_text address = socket_peer(stream.socket);
     connection->stage = STAGE_ANSWERED;
     TRY(start_link(network, connection, call));
-    if (!switchboard_answer(&network->board, socket, connection->peer, &connection->card))
+    if (!switchboard_answer(&network->board, stream, connection->peer, &connection->card))
         return socket_lost(connection->peer, &address, errno);
     return STATUS_OK;
 }
@@ -194,7 +195,7 @@ static void take_call(struct network *network, struct connection *connection, st
 {
     struct switchboard *board = &network->board;
     if (connection->stage == STAGE_DIALLING && board->rank < connection->peer) {
-        socket_drop(board->epoll, connection->crossed);
+        socket_drop_stream(board->epoll, &connection->crossed);
         connection->crossed = switchboard_hand_over(board, call);
         return;
     }
@@ -271,22 +272,26 @@ enum status network_open(const struct network_options *options, struct network *
                          struct network_address *address)
 {
     union address listener = options->listener;
-    if (options->transport == &transport_tcp)
+    const struct guard *guard = options->guard ? options->guard : &(const struct guard){GUARD_NONE};
+    if (guard->kind != GUARD_NONE && options->transport != &transport_tcp)
+        return fail(STATUS_INTERNAL, "The %s transport would send in clear.",
+                    options->transport->name);
+    if (options->transport == &transport_tcp && guard->kind != GUARD_LOOPBACK)
         TRY(interface_listener(options->nic.name, &listener));
     struct network *network = malloc(sizeof *network);
     if (!network)
         return fail_out_of_memory();
     *network = (struct network){
         .options = *options,
-        .board = {options->token, options->rank, options->ranks, .address = listener},
-        .starved.crossed = -1,
+        .board = {options->token, options->rank, options->ranks, listener, *guard},
+        .starved.crossed = NO_STREAM,
     };
     enum status status = set_up(network);
     if (status != STATUS_OK) {
         network_close(network);
         return status;
     }
-    *address = (struct network_address){network->board.address};
+    *address = (struct network_address){network->board.address, network->board.number};
     *opened = network;
     return STATUS_OK;
 }

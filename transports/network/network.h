@@ -12,6 +12,7 @@ struct network;
 /* Where a rank's network can be called. */
 struct network_address {
     union address listener;
+    uint64_t number; /* of its door, at random, since a rank may have several networks */
 };
 
 struct network_options {
@@ -21,7 +22,8 @@ struct network_options {
     struct network_events events; /* `broken` also tells of a peer that cannot be reached */
     struct token token;           /* callers without it are dropped */
     uint32_t rank, ranks;
-    union address listener; /* this rank's own, with port 0. TCP may take its NIC's instead. */
+    union address listener;    /* this rank's own, with port 0. TCP may take its NIC's instead. */
+    const struct guard *guard; /* or NULL for none. It is copied. Only TCP can obey one. */
 };
 
 enum status network_open(const struct network_options *options, struct network **network,

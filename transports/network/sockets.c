@@ -3,7 +3,6 @@
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 static void set(int socket, int level, int option, int value)
 {
@@ -31,11 +30,14 @@ enum status socket_watch(int epoll, int operation, int socket, uint32_t events, 
 
 void socket_drop(int epoll, int socket)
 {
-    if (socket < 0)
-        return;
-    epoll_ctl(epoll, EPOLL_CTL_DEL, socket, NULL);
-    shutdown(socket, SHUT_RDWR);
-    close(socket);
+    socket_drop_stream(epoll, &(struct stream){socket, NULL});
+}
+
+void socket_drop_stream(int epoll, struct stream *stream)
+{
+    if (stream->socket >= 0)
+        epoll_ctl(epoll, EPOLL_CTL_DEL, stream->socket, NULL);
+    stream_hang_up(stream);
 }
 
 struct address_text socket_peer(int socket)
@@ -64,6 +66,9 @@ enum status socket_lost(uint32_t peer, const struct address_text *address, int e
                     "Rank %u at %s closed its connection: it has ended, failed or left the "
                     "communicator. See its log.",
                     peer, address->text);
+    if (stream_fault(error))
+        return fail(STATUS_REMOTE, "The connection to rank %u at %s failed. %s", peer,
+                    address->text, stream_fault(error));
     errno = error;
     return fail(STATUS_REMOTE,
                 "The connection to rank %u at %s broke: %m. Check its host and the network.", peer,

@@ -3,6 +3,7 @@
 #define TUTTI_TRANSPORTS_NETWORK_SOCKETS_H
 
 #include "src/bootstrap/address.h"
+#include "src/bootstrap/stream.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -15,6 +16,7 @@ enum status socket_watch(int epoll, int operation, int socket, uint32_t events, 
 
 /* Takes it out of the set and ends the connection, even if a forked child holds a copy. */
 void socket_drop(int epoll, int socket);
+void socket_drop_stream(int epoll, struct stream *stream);
 
 struct address_text socket_peer(int socket);
 

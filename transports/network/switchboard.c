@@ -32,25 +32,26 @@ enum status switchboard_open(struct switchboard *board)
     board->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (board->epoll < 0 || !keep_spare(board))
         return socket_failure("listen for other ranks");
-    enum status status = wire_listen(&board->address, &board->listener);
+    TRY(random_fill(&board->number, sizeof board->number));
+    enum status status = wire_listen(&board->address, &board->guard, &board->listener);
     if (status != STATUS_OK)
         return board->listener < 0 ? socket_failure("listen for other ranks") : status;
     return socket_watch(board->epoll, EPOLL_CTL_ADD, board->listener, EPOLLIN, NULL);
 }
 
-int switchboard_hand_over(struct switchboard *board, struct call *call)
+struct stream switchboard_hand_over(struct switchboard *board, struct call *call)
 {
-    int socket = call->socket;
-    epoll_ctl(board->epoll, EPOLL_CTL_DEL, socket, NULL);
+    struct stream stream = call->stream;
+    epoll_ctl(board->epoll, EPOLL_CTL_DEL, stream.socket, NULL);
     free(call);
-    return socket;
+    return stream;
 }
 
 void switchboard_hang_up(struct switchboard *board, struct call *call)
 {
     if (!call)
         return;
-    socket_drop(board->epoll, call->socket);
+    socket_drop_stream(board->epoll, &call->stream);
     free(call);
     keep_spare(board);
 }
@@ -65,8 +66,12 @@ static void unlist(struct switchboard *board, const struct call *call)
 
 static void dismiss(struct switchboard *board, struct call *call)
 {
-    log_once(LOG_INFO, "Dropped a caller at %s that had not greeted as a rank of this job.",
-             address_show(&board->address).text);
+    struct address_text own = address_show(&board->address);
+    if (stream_fault(call->error))
+        log_once(LOG_WARNING, "Dropped a caller at %s. %s", own.text, stream_fault(call->error));
+    else
+        log_once(LOG_INFO, "Dropped a caller at %s that had not greeted as a rank of this job.",
+                 own.text);
     unlist(board, call);
     switchboard_hang_up(board, call);
 }
@@ -97,13 +102,14 @@ void switchboard_close(struct switchboard *board)
         close(board->spare);
     if (board->epoll >= 0)
         close(board->epoll);
+    guard_wipe(&board->guard);
 }
 
 /* A socket's buffer, which is empty so far, takes a greeting whole. */
-static bool say(int socket, const struct greeting *greeting)
+static bool say(struct stream stream, struct greeting *greeting)
 {
     errno = ENOBUFS;
-    return send(socket, greeting, sizeof *greeting, MSG_NOSIGNAL) == sizeof *greeting;
+    return stream_send(stream, &(struct iovec){greeting, sizeof *greeting}, 1) == sizeof *greeting;
 }
 
 static void address_to(const struct switchboard *board, uint32_t peer, struct greeting *greeting)
@@ -120,13 +126,13 @@ static void enclose(struct greeting *greeting, const void *data, size_t bytes)
     memcpy(greeting->card.data, data, bytes);
 }
 
-bool switchboard_answer(const struct switchboard *board, int socket, uint32_t peer,
+bool switchboard_answer(const struct switchboard *board, struct stream stream, uint32_t peer,
                         const struct card *card)
 {
     struct greeting greeting;
     address_to(board, peer, &greeting);
     enclose(&greeting, card->data, card->bytes);
-    return say(socket, &greeting);
+    return say(stream, &greeting);
 }
 
 bool switchboard_refuse(const struct switchboard *board, const struct call *call,
@@ -136,30 +142,36 @@ bool switchboard_refuse(const struct switchboard *board, const struct call *call
     address_to(board, call->peer, &greeting);
     greeting.status = failure->status;
     enclose(&greeting, failure->text, strlen(failure->text));
-    return say(call->socket, &greeting);
+    return say(call->stream, &greeting);
 }
 
 /* Takes the socket, whatever comes of it. */
-static enum status call_open(struct switchboard *board, int socket, uint32_t events,
+static enum status call_open(struct switchboard *board, int socket, uint64_t callee, bool outgoing,
                              struct call **opened)
 {
-    struct call *call = calloc(1, sizeof *call);
-    enum status status = call ? socket_watch(board->epoll, EPOLL_CTL_ADD, socket, events, call)
+    struct door door = {&board->guard, board->token, DOOR_NETWORK, callee};
+    struct stream stream = stream_open(socket, &door, outgoing);
+    struct call *call = stream.socket < 0 ? NULL : calloc(1, sizeof *call);
+    enum status status = call ? socket_watch(board->epoll, EPOLL_CTL_ADD, socket,
+                                             outgoing ? EPOLLOUT : EPOLLIN, call)
                               : fail_out_of_memory();
     if (status != STATUS_OK) {
-        close(socket);
+        stream_hang_up(&stream);
         free(call);
         return status;
     }
     socket_prepare(socket);
-    call->socket = socket;
+    call->stream = stream;
+    call->outgoing = outgoing;
     *opened = call;
     return STATUS_OK;
 }
 
-enum status switchboard_dial(struct switchboard *board, uint32_t peer, union address address,
-                             const struct card *card, struct call **call)
+enum status switchboard_dial(struct switchboard *board, uint32_t peer,
+                             struct network_address callee, const struct card *card,
+                             struct call **call)
 {
+    union address address = callee.listener;
     /* A link-local address came with the number that its own host gives the interface. */
     if (address.any.sa_family == AF_INET6 && board->address.any.sa_family == AF_INET6)
         address.v6.sin6_scope_id = board->address.v6.sin6_scope_id;
@@ -169,8 +181,7 @@ enum status switchboard_dial(struct switchboard *board, uint32_t peer, union add
     int error = connect(line, &address.any, address_length(&address)) == 0 ? 0 : errno;
 
     /* If connect failed at once, epoll reports the socket as hung up. */
-    TRY(call_open(board, line, EPOLLOUT, call));
-    (*call)->outgoing = true;
+    TRY(call_open(board, line, callee.number, true, call));
     (*call)->peer = peer;
     (*call)->error = error == EINPROGRESS ? 0 : error;
     address_to(board, peer, &(*call)->greeting);
@@ -190,8 +201,9 @@ static bool is_for_us(const struct switchboard *board, const struct call *call)
  * since that is the transport's. */
 static bool hear(const struct switchboard *board, struct call *call)
 {
-    ssize_t got = recv(call->socket, (char *)&call->greeting + call->heard,
-                       sizeof call->greeting - call->heard, 0);
+    struct iovec rest = {(char *)&call->greeting + call->heard,
+                         sizeof call->greeting - call->heard};
+    ssize_t got = stream_receive(call->stream, &rest, 1);
     if (got < 0 && socket_is_busy())
         return false;
     if (got <= 0) {
@@ -212,8 +224,8 @@ static bool attend_outgoing(struct switchboard *board, struct call *call)
     if (call->spoken)
         return hear(board, call);
     call->spoken = true;
-    if (!say(call->socket, &call->greeting) ||
-        socket_watch(board->epoll, EPOLL_CTL_MOD, call->socket, EPOLLIN, call) != STATUS_OK)
+    if (!say(call->stream, &call->greeting) ||
+        socket_watch(board->epoll, EPOLL_CTL_MOD, call->stream.socket, EPOLLIN, call) != STATUS_OK)
         call->error = errno;
     return call->error;
 }
@@ -258,7 +270,7 @@ static struct call *pick_up(struct switchboard *board)
         socket = accept_call(board);
     }
     struct call *call;
-    if (socket < 0 || call_open(board, socket, EPOLLIN, &call) != STATUS_OK)
+    if (socket < 0 || call_open(board, socket, board->number, false, &call) != STATUS_OK)
         return NULL;
     enlist(board, call);
     return call;

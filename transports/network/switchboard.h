@@ -3,8 +3,7 @@
 #ifndef TUTTI_TRANSPORTS_NETWORK_SWITCHBOARD_H
 #define TUTTI_TRANSPORTS_NETWORK_SWITCHBOARD_H
 
-#include "src/bootstrap/wire.h"
-#include "transports/network/transport.h"
+#include "transports/network/network.h"
 
 /* A call's first words, and the answer to them. */
 struct greeting {
@@ -16,7 +15,7 @@ struct greeting {
 
 struct call {
     struct call *next_unknown;
-    int socket;
+    struct stream stream;
     bool outgoing, spoken;
     uint32_t peer;
     int error; /* the errno that ended an outgoing call, or 0 */
@@ -29,19 +28,22 @@ struct switchboard {
     struct token token;
     uint32_t rank, ranks;
     union address address;
+    struct guard guard;
 
+    uint64_t number; /* of its door */
     int epoll, listener;
     int spare; /* given up when descriptors run out, to learn who is calling and tell them */
     struct call *unknown; /* callers yet to greet, the oldest first */
 };
 
-/* Takes a board with its first four fields set, and fills in the port. Close it even on failure. */
+/* Takes a board with its first five fields set, and fills in the port. Close it even on failure. */
 enum status switchboard_open(struct switchboard *board);
 void switchboard_close(struct switchboard *board);
 
 /* An outgoing call has no time limit but the kernel's, since a slow peer is not a dead one. */
-enum status switchboard_dial(struct switchboard *board, uint32_t peer, union address address,
-                             const struct card *card, struct call **call);
+enum status switchboard_dial(struct switchboard *board, uint32_t peer,
+                             struct network_address callee, const struct card *card,
+                             struct call **call);
 
 /* A call that has its greeting, an outgoing one that has failed, or NULL. */
 struct call *switchboard_next(struct switchboard *board);
@@ -50,13 +52,13 @@ struct call *switchboard_next(struct switchboard *board);
 enum status switchboard_check_room(struct switchboard *board);
 
 /* These return false, with errno set, if the caller has gone. */
-bool switchboard_answer(const struct switchboard *board, int socket, uint32_t peer,
+bool switchboard_answer(const struct switchboard *board, struct stream stream, uint32_t peer,
                         const struct card *card);
 bool switchboard_refuse(const struct switchboard *board, const struct call *call,
                         const struct failure *failure);
 
-/* Both free the call. The first leaves its socket open, and the second takes NULL too. */
-int switchboard_hand_over(struct switchboard *board, struct call *call);
+/* Both free the call. The first leaves its stream open, and the second takes NULL too. */
+struct stream switchboard_hand_over(struct switchboard *board, struct call *call);
 void switchboard_hang_up(struct switchboard *board, struct call *call);
 
 #endif

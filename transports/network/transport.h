@@ -5,6 +5,7 @@
 
 #include "src/base/nic.h"
 #include "src/base/status.h"
+#include "src/bootstrap/stream.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -73,11 +74,11 @@ struct transport {
     void (*close)(struct endpoint *endpoint);
 
     /* Each end opens, and starts once it has the other's card. Neither puts until both have
-     * started. `socket` joins the two ends and never blocks; the link owns it from the call on,
-     * whatever comes of that. */
+     * started. `stream` joins the two ends; the link owns it from the call on, whatever comes of
+     * that. Only TCP is given one under TLS. */
     enum status (*link_open)(struct endpoint *endpoint, uint32_t peer, struct link **link,
                              struct card *own);
-    enum status (*link_start)(struct link *link, const struct card *other, int socket);
+    enum status (*link_start)(struct link *link, const struct card *other, struct stream stream);
 
     /* Drops what is unsent, with no event. */
     void (*link_close)(struct link *link);

@@ -132,6 +132,12 @@ const struct description setting_table[SETTING_COUNT] = {
     [SETTING_CC] = {"NCCL_TUTTI_CC", KIND_WORD,
         "Whether the GPUs are in Confidential Computing mode. Unset, the driver is asked.",
         WORDS("auto", "on", "off")},
+    [SETTING_KEY_FILE] = {"NCCL_TUTTI_KEY_FILE", KIND_TEXT,
+        "A file with a secret that all ranks share. All connections between them then use TLS."},
+    [SETTING_TLS] = {"NCCL_TUTTI_TLS", KIND_WORD,
+        "Unset, a key turns TLS on, and Confidential Computing without one keeps a job on one "
+        "host. on demands a key. off talks in clear, whatever the key and the mode.",
+        WORDS("auto", "on", "off")},
     [SETTING_REPRODUCIBLE] = {"NCCL_TUTTI_REPRODUCIBLE", KIND_SWITCH,
         "Gives each reduced element the same bits whatever the count, offset, blocks or run. It "
         "turns multicast off.",

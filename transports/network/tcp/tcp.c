@@ -1,4 +1,4 @@
-/* Puts over the handshake's socket: each is a header, and then its data. */
+/* Puts over the handshake's stream: each is a header, and then its data. */
 #include "transports/network/put_queue.h"
 #include "transports/network/sockets.h"
 #include "transports/network/tcp/interfaces.h"
@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { PUTS_AT_ONCE = 128, EVENTS_AT_ONCE = 64, READS_AT_ONCE = 8, INBOX_BYTES = 8 << 10 };
+enum { PUTS_AT_ONCE = 128, EVENTS_AT_ONCE = 64, READS_AT_ONCE = 8, INBOX_BYTES = TLS_RECORD_BYTES };
 
 struct header {
     uint64_t to;
@@ -19,7 +19,7 @@ struct header {
 struct tcp_link {
     struct link link;
     struct tcp_endpoint *endpoint;
-    int socket;
+    struct stream stream;
     struct address_text address;
     bool broken;
 
@@ -71,13 +71,13 @@ static void check(struct tcp_link *link, enum status status)
         return;
     link->broken = true;
     set_output(link, OUTPUT_SHUT);
-    epoll_ctl(link->endpoint->epoll, EPOLL_CTL_DEL, link->socket, NULL);
+    epoll_ctl(link->endpoint->epoll, EPOLL_CTL_DEL, link->stream.socket, NULL);
     events->broken(events->context, link->link.peer, status);
 }
 
 static enum status watch(struct tcp_link *link, uint32_t events)
 {
-    return socket_watch(link->endpoint->epoll, EPOLL_CTL_MOD, link->socket, events, link);
+    return socket_watch(link->endpoint->epoll, EPOLL_CTL_MOD, link->stream.socket, events, link);
 }
 
 /* Sending */
@@ -129,15 +129,14 @@ static void stop_writing(struct tcp_link *link)
 {
     link->write_error = errno;
     set_output(link, OUTPUT_SHUT);
-    shutdown(link->socket, SHUT_RDWR);
+    shutdown(link->stream.socket, SHUT_RDWR);
 }
 
 static enum status transmit(struct tcp_link *link)
 {
     struct batch batch;
     gather(link, &batch);
-    struct msghdr message = {.msg_iov = batch.pieces, .msg_iovlen = batch.count};
-    ssize_t taken = sendmsg(link->socket, &message, MSG_NOSIGNAL);
+    ssize_t taken = stream_send(link->stream, batch.pieces, batch.count);
     if (taken < 0 && !socket_is_busy()) {
         stop_writing(link);
         return STATUS_OK;
@@ -210,8 +209,7 @@ static enum status receive(struct tcp_link *link)
         if (has_header(link))
             pieces[0] =
                 (struct iovec){endpoint->region.base + link->arriving.to, link->arriving.bytes};
-        ssize_t got =
-            recvmsg(link->socket, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = 2}, 0);
+        ssize_t got = stream_receive(link->stream, pieces, 2);
         if (got < 0 && socket_is_busy())
             break;
         if (got <= 0)
@@ -285,19 +283,19 @@ static enum status tcp_link_open(struct endpoint *endpoint, uint32_t peer, struc
     struct tcp_link *link = malloc(sizeof *link);
     if (!link)
         return fail_out_of_memory();
-    *link = (struct tcp_link){{peer}, (struct tcp_endpoint *)endpoint, .socket = -1};
+    *link = (struct tcp_link){{peer}, (struct tcp_endpoint *)endpoint, .stream = NO_STREAM};
     own->bytes = 0;
     *opened = &link->link;
     return STATUS_OK;
 }
 
-static enum status tcp_link_start(struct link *base, const struct card *other, int socket)
+static enum status tcp_link_start(struct link *base, const struct card *other, struct stream stream)
 {
     (void)other;
     struct tcp_link *link = (struct tcp_link *)base;
-    link->socket = socket;
-    link->address = socket_peer(socket);
-    return socket_watch(link->endpoint->epoll, EPOLL_CTL_ADD, socket, EPOLLIN, link);
+    link->stream = stream;
+    link->address = socket_peer(stream.socket);
+    return socket_watch(link->endpoint->epoll, EPOLL_CTL_ADD, stream.socket, EPOLLIN, link);
 }
 
 /* With input unread, closing would reset the connection and discard what the kernel has yet to
@@ -306,9 +304,9 @@ static void tcp_link_close(struct link *base)
 {
     struct tcp_link *link = (struct tcp_link *)base;
     set_output(link, OUTPUT_SHUT);
-    if (link->socket >= 0)
-        recv(link->socket, NULL, INT32_MAX, MSG_TRUNC);
-    socket_drop(link->endpoint->epoll, link->socket);
+    if (link->stream.socket >= 0)
+        recv(link->stream.socket, NULL, INT32_MAX, MSG_TRUNC);
+    socket_drop_stream(link->endpoint->epoll, &link->stream);
     put_queue_clear(&link->queue);
     free(link);
 }

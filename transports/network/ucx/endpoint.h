@@ -68,7 +68,7 @@ struct ucx_endpoint {
 
 enum status ucx_link_open(struct endpoint *base, uint32_t peer, struct link **opened,
                           struct card *own);
-enum status ucx_link_start(struct link *base, const struct card *other, int socket);
+enum status ucx_link_start(struct link *base, const struct card *other, struct stream stream);
 void ucx_link_close(struct link *base);
 
 void ucx_link_set_busy(struct ucx_link *link, bool busy);

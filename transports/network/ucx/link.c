@@ -70,10 +70,10 @@ enum status ucx_link_open(struct endpoint *base, uint32_t peer, struct link **op
     return STATUS_OK;
 }
 
-enum status ucx_link_start(struct link *base, const struct card *other, int socket)
+enum status ucx_link_start(struct link *base, const struct card *other, struct stream stream)
 {
     struct ucx_link *link = (struct ucx_link *)base;
-    link->socket = socket;
+    int socket = link->socket = stream.socket;
     link->address = socket_peer(socket);
     if (other->bytes <= ADDRESS_OFFSET)
         return fail(STATUS_REMOTE, "Rank %u sent no UCX address. Give all ranks one NCCL_NET.",

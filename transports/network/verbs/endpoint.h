@@ -72,7 +72,7 @@ struct verbs_endpoint {
 
 enum status verbs_link_open(struct endpoint *base, uint32_t peer, struct link **opened,
                             struct card *own);
-enum status verbs_link_start(struct link *base, const struct card *other, int socket);
+enum status verbs_link_start(struct link *base, const struct card *other, struct stream stream);
 void verbs_link_close(struct link *base);
 enum status verbs_put(struct link *base, const struct put *put);
 bool verbs_progress(struct endpoint *base);

@@ -50,10 +50,10 @@ enum status verbs_link_open(struct endpoint *base, uint32_t peer, struct link **
     return STATUS_OK;
 }
 
-enum status verbs_link_start(struct link *base, const struct card *other, int socket)
+enum status verbs_link_start(struct link *base, const struct card *other, struct stream stream)
 {
     struct verbs_link *link = (struct verbs_link *)base;
-    link->socket = socket;
+    int socket = link->socket = stream.socket;
     struct verbs_card card;
     memcpy(&card, other->data, sizeof card);
     if (other->bytes != sizeof card || card.pair.port.max_message == 0)
