@@ -15,7 +15,7 @@ struct gateway {
     struct network_address addresses[MAX_STRIPES];
 
     uint64_t launches;
-    _Atomic uint64_t expected[MAX_LANES]; /* the latest launch that each lane has been given */
+    _Atomic uint64_t expected[MAX_LANES]; /* each lane's latest launch, or 0 if seen to end */
     atomic_bool captured;
 };
 
@@ -29,11 +29,14 @@ static enum outlook look_out(void *owner)
     struct gateway *gateway = owner;
     struct comm *comm = gateway->comm;
     if (comm->revoked)
-        return OUTLOOK_QUIET;
-    for (uint32_t lane = 0; lane < comm->model.layout.lanes; lane++)
-        if (__atomic_load_n(&desks_of(gateway)[lane].finished, __ATOMIC_RELAXED) <
-            gateway->expected[lane])
+        return OUTLOOK_ENDED;
+    for (uint32_t lane = 0; lane < comm->model.layout.lanes; lane++) {
+        uint64_t launch = gateway->expected[lane];
+        if (launch > 0 &&
+            (__atomic_load_n(&desks_of(gateway)[lane].finished, __ATOMIC_RELAXED) < launch ||
+             !atomic_compare_exchange_strong(&gateway->expected[lane], &launch, 0)))
             return OUTLOOK_WORK;
+    }
     return gateway->captured && comm->executor->has_graphs(comm) ? OUTLOOK_GRAPHS : OUTLOOK_QUIET;
 }
 
@@ -47,7 +50,7 @@ static void close_clerks(struct gateway *gateway)
     struct comm *comm = gateway->comm;
     for (struct shift *shift = gateway->shifts; shift < gateway->shifts + MAX_STRIPES; shift++) {
         if (shift->proxy)
-            proxy_leave(shift, !comm->revoked);
+            proxy_leave(shift, comm->revoked);
         if (shift->clerk)
             clerk_close(shift->clerk);
         shift->clerk = NULL;

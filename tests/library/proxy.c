@@ -1,11 +1,12 @@
 /* The proxy's threads, the choice of transport, and peers in other domains that fail. */
 #include "tests/support/trial.h"
 
-#include "src/base/portable.h"
+#include "src/api/handle.h"
 
 #include <criterion/criterion.h>
 #include <glob.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static void run_on_two_hosts(const struct memory *memory, void (*body)(struct rank *), bool joins)
@@ -103,6 +104,22 @@ Test(host, communicators_share_one_proxy_which_sleeps)
 {
     setenv("NCCL_TUTTI_PROXY_SPIN", "20", 1);
     run_on_two_hosts(&host_memory, share_a_sleeping_thread, false);
+}
+
+/* A program may reset its GPU without destroying its communicators, which takes the desks away. */
+static void lose_the_desks(struct rank *rank)
+{
+    void *desks = comm_domain(rank->comm->comm)->uplink.desks;
+    add_up(rank);
+    require_sleep();
+    require(mprotect(desks, sizeof(struct desk), PROT_NONE) == 0, "the desks cannot be protected");
+    require_sleep();
+}
+
+Test(host, an_idle_proxy_leaves_the_desks_alone)
+{
+    setenv("NCCL_TUTTI_PROXY_SPIN", "0", 1);
+    run_on_two_hosts(&host_memory, lose_the_desks, false);
 }
 
 static void spin_after_work(struct rank *rank)
@@ -251,7 +268,58 @@ Test(host, a_peer_that_exits_after_its_last_call_harms_nobody)
     run_on_two_hosts(&host_memory, exit_after_sending, false);
 }
 
+/* Rank 0 is gone, rank 1 waits for it and then stays, and rank 2 waits for rank 1 alone. */
+static void wait_in_a_chain(struct rank *rank)
+{
+    add_up(rank);
+    if (rank->rank == 0) {
+        require_ok(ncclCommDestroy(rank->comm));
+        rank->comm = NULL;
+    } else {
+        require_result(ncclRecv(&(int){0}, 1, ncclInt32, rank->rank - 1, rank->comm, NULL),
+                       ncclRemoteError, rank->rank == 1 ? "needs rank 0" : "needs rank 1");
+    }
+    rank_meet(rank);
+}
+
+Test(host, a_failure_spreads_to_those_who_wait_on_the_network)
+{
+    run_job((struct job){&host_memory, .ranks = 3, .hosts = "012", .body = wait_in_a_chain});
+}
+
 #ifdef TUTTI_HAVE_CUDA
+
+/* The receive waits in one lane, and the send that follows it is in another. What that would send
+ * is what the receive never wrote. */
+static void revoke_before_a_send(struct rank *rank)
+{
+    int *data = rank->memory->allocate(sizeof *data);
+    ncclResult_t pending;
+    add_up(rank);
+    if (rank->rank == 0) {
+        require_ok(ncclRecv(data, 1, ncclInt32, 1, rank->comm, rank->stream));
+        require_ok(ncclSend(data, 1, ncclInt32, 1, rank->comm, rank->stream));
+        usleep(200000);
+        require_ok(ncclCommRevoke(rank->comm, 0));
+        require_sleep();
+        require_ok(ncclCommDestroy(rank->comm));
+        rank->comm = NULL;
+    } else if (rank->rank == 1) {
+        require_ok(ncclRecv(data, 1, ncclInt32, 0, rank->comm, rank->stream));
+        rank->memory->read(&(int){0}, data, sizeof *data, rank->stream);
+        require_ok(ncclCommGetAsyncError(rank->comm, &pending));
+        require_result(pending, ncclRemoteError, "needs rank 0");
+    }
+    rank_meet(rank);
+    rank->memory->release(data);
+}
+
+Test(gpu, a_revoked_rank_sends_nothing_more)
+{
+    use_small_arena("2", "1K");
+    setenv("NCCL_TUTTI_PROXY_SPIN", "0", 1);
+    run_job((struct job){&gpu_memory, .ranks = 3, .hosts = "012", .body = revoke_before_a_send});
+}
 
 /* Rank 1 lives, but never calls. */
 static void abort_a_wait_for_the_network(struct rank *rank)

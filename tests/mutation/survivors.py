@@ -6,4 +6,12 @@ ARGUMENTS: dict[str, str] = {
         load of system scope is morally strong with that store. A weak one may be hoisted out of the
         loop, and one of GPU scope may be served from a cache for ever, so the kernel would not end.
         """,
+    r"(GPU scope|weak access): st of steward_post in (open_ports|ticket_ask|lane_end_launch)": """
+        The proxy reads these words with loads that the simulator does not see. Only a store of
+        system scope is morally strong with them, and sure to reach host memory while the kernel runs.
+        """,
+    r".*: ld of steward_peek in tickets_retired": """
+        This wait guards no memory. It keeps a call from ending before its data has left, which
+        matters only to a process that exits at once. The proxy writes the word unseen.
+        """,
 }

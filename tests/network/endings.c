@@ -50,6 +50,24 @@ Test(endings, an_idle_rank_notices_a_peer_that_closes)
     cluster_close();
 }
 
+Test(endings, a_forked_child_keeps_no_link_open)
+{
+    cluster_open(2, 4 * KIB);
+    put(1, 0, 100, true);
+    cluster_settle();
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pause();
+    }
+    cr_assert_gt(child, 0);
+    rank_close(1);
+    expect_broken(0, 1, STATUS_REMOTE, WORDS("rank 1"));
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    cluster_close();
+}
+
 Test(endings, signals_that_arrived_precede_broken)
 {
     cluster_open(2, 4 * KIB);

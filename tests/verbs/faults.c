@@ -38,6 +38,18 @@ static const char *live_once(void)
     return text;
 }
 
+Test(faults, a_neighbour_that_is_not_found_at_once_is_sought_again)
+{
+    unsigned retried = 0;
+    cr_assert_str_empty(live_once());
+    for (unsigned nth = 1; nth == 1 || control->has_failed(); nth++) {
+        control->fail_call("ibv_modify_qp", nth, ETIMEDOUT);
+        cr_assert_null(strstr(live_once(), "to RTR"));
+        retried += control->has_failed();
+    }
+    cr_assert_geq(retried, 6); /* each end's pair has three states to reach */
+}
+
 /* Some failures do no harm: there is another way to register, or the link is closing anyway. */
 Test(faults, each_call_fails_in_turn)
 {
@@ -56,7 +68,7 @@ Test(faults, each_call_fails_in_turn)
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
         unsigned nth = 1, unnoticed = 0;
         for (;; nth++) {
-            control->fail_call(calls[i].name, nth);
+            control->fail_call(calls[i].name, nth, EIO);
             const char *text = live_once();
             cr_assert_eq(count_descriptors(), descriptors, "after call %u of %s", nth,
                          calls[i].name);
@@ -75,7 +87,7 @@ Test(faults, a_failed_flush_delivers_no_signal)
     rig_start("a b");
     end_move_to_gpu(&ends[1], true);
     rig_open();
-    control->fail_call("flush", 1);
+    control->fail_call("flush", 1, EIO);
     put(&ends[0], 0, 100);
     RUN_UNTIL(ends[1].broken);
     cr_assert_eq(ends[1].signals, 0);

@@ -124,22 +124,32 @@ static bool serve_desk(struct clerk *clerk, uint32_t lane)
     return moved;
 }
 
-bool clerk_work(struct clerk *clerk)
+/* Once the communicator has ended, its kernels may post what they never received, so nothing more
+ * is sent. Hanging up tells the peers that wait for it. While all is quiet the desks are left
+ * alone, since a program may reset its GPU and take them away. */
+bool clerk_work(struct clerk *clerk, enum outlook outlook)
 {
-    const struct clerk_options *options = &clerk->errands.options;
-    bool moved = false;
-    for (uint32_t lane = options->stripe; lane < options->pool.lanes && !clerk->errands.failed;
+    struct errands *errands = &clerk->errands;
+    if (errands->failed || (outlook == OUTLOOK_ENDED && clerk->open_tickets > 0))
+        errands_hang_up(errands);
+    if (!errands->network)
+        return false;
+
+    const struct clerk_options *options = &errands->options;
+    bool moved = false, has_work = outlook > OUTLOOK_QUIET || clerk->open_tickets > 0;
+    for (uint32_t lane = options->stripe; has_work && lane < options->pool.lanes;
          lane += options->pool.stripes)
         moved |= serve_desk(clerk, lane);
-    return network_progress(clerk->errands.network) || moved;
+    return network_progress(errands->network) || moved;
 }
 
 void clerk_take_leave(struct clerk *clerk)
 {
-    errands_say_farewell(&clerk->errands);
+    if (clerk->errands.network)
+        errands_say_farewell(&clerk->errands);
 }
 
 bool clerk_is_busy(const struct clerk *clerk)
 {
-    return !clerk->errands.failed && (clerk->open_tickets > 0 || clerk->errands.farewells > 0);
+    return clerk->errands.network && (clerk->open_tickets > 0 || clerk->errands.farewells > 0);
 }

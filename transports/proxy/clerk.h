@@ -25,8 +25,11 @@ void clerk_close(struct clerk *clerk);
 
 struct network *clerk_network(const struct clerk *clerk);
 
+/* What its communicator's kernels may bring. The last three are in the order of urgency. */
+enum outlook { OUTLOOK_ENDED, OUTLOOK_QUIET, OUTLOOK_GRAPHS, OUTLOOK_WORK };
+
 /* Returns whether anything moved. */
-bool clerk_work(struct clerk *clerk);
+bool clerk_work(struct clerk *clerk, enum outlook outlook);
 
 /* Closing a connection can lose what is still on its way, so first every peer is asked to confirm
  * that it has had all. */

@@ -225,10 +225,16 @@ enum status errands_open(struct errands *errands, const struct clerk_options *op
     return network_open(&errands->options.network, &errands->network, address);
 }
 
-void errands_close(struct errands *errands)
+void errands_hang_up(struct errands *errands)
 {
     if (errands->network)
         network_close(errands->network);
+    errands->network = NULL;
+}
+
+void errands_close(struct errands *errands)
+{
+    errands_hang_up(errands);
     for (uint32_t rank = 0; errands->peers && rank < errands->options.pool.ranks; rank++) {
         struct peer *peer = errands->peers[rank];
         if (!peer)

@@ -40,6 +40,9 @@ enum status errands_open(struct errands *errands, const struct clerk_options *op
                          struct network_address *address);
 void errands_close(struct errands *errands);
 
+/* Closes the network. No errand moves any more. */
+void errands_hang_up(struct errands *errands);
+
 void errand_begin(struct errands *errands, struct errand *errand, uint32_t lane, bool in_exchange,
                   uint64_t ask);
 

@@ -18,6 +18,7 @@ enum {
     /* Peers that connect or take their leave wait this long for a rank that has no work. */
     SLEEP_NANOSECONDS = 50000000,
     FAREWELL_MS = 5000,
+    HURRIED_FAREWELL_MS = 100,
     FAREWELL_NAP_MICROSECONDS = 500,
 };
 
@@ -54,7 +55,7 @@ static struct survey work_once(struct proxy *proxy)
     pthread_mutex_lock(&proxy->lock);
     LIST_FOREACH (shift, &proxy->shifts, link) {
         enum outlook outlook = shift->outlook(shift->owner);
-        survey.moved |= clerk_work(shift->clerk);
+        survey.moved |= clerk_work(shift->clerk, outlook);
         survey.outlook =
             larger(survey.outlook, clerk_is_busy(shift->clerk) ? OUTLOOK_WORK : outlook);
         survey.spin_ms = larger(survey.spin_ms, shift->spin_ms);
@@ -168,24 +169,23 @@ enum status proxy_join(struct shift *shift, const struct nic *nic)
 }
 
 /* With the lock. */
-static void take_leave(struct shift *shift)
+static void take_leave(struct shift *shift, int64_t most_ms)
 {
     struct proxy *proxy = shift->proxy;
     clerk_take_leave(shift->clerk);
     wake(proxy);
-    for (int64_t end = now_ms() + FAREWELL_MS; clerk_is_busy(shift->clerk) && now_ms() < end;) {
+    for (int64_t end = now_ms() + most_ms; clerk_is_busy(shift->clerk) && now_ms() < end;) {
         pthread_mutex_unlock(&proxy->lock);
         usleep(FAREWELL_NAP_MICROSECONDS);
         visit(proxy);
     }
 }
 
-void proxy_leave(struct shift *shift, bool politely)
+void proxy_leave(struct shift *shift, bool hurry)
 {
     struct proxy *proxy = shift->proxy;
     visit(proxy);
-    if (politely)
-        take_leave(shift);
+    take_leave(shift, hurry ? HURRIED_FAREWELL_MS : FAREWELL_MS);
     LIST_REMOVE(shift, link);
     pthread_mutex_unlock(&proxy->lock);
     shift->proxy = NULL;

@@ -10,8 +10,6 @@
 
 #include <sys/queue.h>
 
-enum outlook { OUTLOOK_QUIET, OUTLOOK_GRAPHS, OUTLOOK_WORK };
-
 /* A clerk's place on a proxy. It stays where it is until it has left. */
 struct shift {
     struct clerk *clerk;
@@ -31,8 +29,8 @@ enum status proxy_join(struct shift *shift, const struct nic *nic);
  */
 void proxy_wake(const struct shift *shift);
 
-/* With `politely`, it first waits a few seconds at most for the peers to have had all. Afterwards
- * the clerk is the caller's again. */
-void proxy_leave(struct shift *shift, bool politely);
+/* It first waits a while for the peers to confirm that they have had all, and less long in a
+ * `hurry`. Afterwards the clerk is the caller's again. */
+void proxy_leave(struct shift *shift, bool hurry);
 
 #endif

@@ -12,6 +12,7 @@ pthread_mutex_t double_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static unsigned objects;
 static char failing[64];
+static int failing_error;
 static unsigned calls_until_failure;
 
 void double_unlock(const int *unused)
@@ -58,7 +59,7 @@ bool call_fails(const char *function)
         return false;
     if (--calls_until_failure > 0)
         return false;
-    errno = EIO;
+    errno = failing_error;
     return true;
 }
 
@@ -109,11 +110,12 @@ static void add_gpu(const struct toy_gpu *gpu)
     memory_add_gpu(gpu);
 }
 
-static void fail_call(const char *function, unsigned nth)
+static void fail_call(const char *function, unsigned nth, int error)
 {
     LOCKED;
     snprintf(failing, sizeof failing, "%s", function);
     calls_until_failure = nth;
+    failing_error = error;
 }
 
 static bool has_failed(void)

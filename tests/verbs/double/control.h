@@ -34,7 +34,7 @@ struct control {
     void (*add_gpu)(const struct toy_gpu *gpu);
 
     /* The nth call from now of a function fails. `has_failed` tells whether it has come. */
-    void (*fail_call)(const char *function, unsigned nth);
+    void (*fail_call)(const char *function, unsigned nth, int error);
     bool (*has_failed)(void);
 
     /* An asynchronous event, about the device, its first port or its newest queue of the kind. */

@@ -1,5 +1,7 @@
 #include "transports/network/verbs/endpoint.h"
 
+#include "transports/network/sockets.h"
+
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,11 +75,8 @@ enum status verbs_link_start(struct link *base, const struct card *other, struct
 static void stop(struct verbs_link *link)
 {
     pair_stop(&link->pair);
-    if (link->socket >= 0) {
-        epoll_ctl(link->endpoint->watcher, EPOLL_CTL_DEL, link->socket, NULL);
-        close(link->socket);
-        link->socket = -1;
-    }
+    socket_drop(link->endpoint->watcher, link->socket);
+    link->socket = -1;
 }
 
 void verbs_link_close(struct link *base)

@@ -139,7 +139,8 @@ static void take_hang_up(struct verbs_link *link, int64_t now)
     if (!link->hung_up_at)
         link->hung_up_at = now;
     if (link->completed == link->posted || now - link->hung_up_at > GRACE_MICROSECONDS)
-        link_fail(link, fail(STATUS_REMOTE, "Rank %u has closed its link to %s, or has died.",
+        link_fail(link, fail(STATUS_REMOTE,
+                             "Rank %u has closed its link to %s, has died, or is cut off from TCP.",
                              link->base.peer, link->endpoint->queues.port.name));
 }
 

@@ -55,10 +55,15 @@ static enum status start_receiving(struct queue_pair *pair, const struct port *p
         .min_rnr_timer = RETRY_AFTER_60_MICROSECONDS,
     };
     TRY(port_route(port, &other->port, &ready.ah_attr));
-    errno = verbs.modify_qp(pair->qp, &ready,
+    /* On RoCE the kernel looks for the neighbour here, which can time out when many do at once. */
+    enum { TRIES = 10 };
+    errno = ETIMEDOUT;
+    for (int tries = 0; errno == ETIMEDOUT && tries < TRIES; tries++)
+        errno =
+            verbs.modify_qp(pair->qp, &ready,
                             IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
                                 IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-    if (errno && other->port.roce) /* this is where the kernel looks for the neighbour */
+    if (errno && other->port.roce)
         return fail(STATUS_SYSTEM,
                     "ibv_modify_qp to RTR failed on %s: %m. Check that %s (GID %u) can reach %s, "
                     "or choose other ports with NCCL_IB_HCA.",
