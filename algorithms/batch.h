@@ -5,6 +5,7 @@
 #include "algorithms/across.h"
 #include "algorithms/copy.h"
 #include "algorithms/exchange.h"
+#include "algorithms/norm.h"
 #include "algorithms/reduce.h"
 
 PORTABLE void run_work(struct team *team)
@@ -28,6 +29,8 @@ PORTABLE void run_batch(const struct batch_head *batch, uint32_t lane)
         if (team.place >= work->lanes)
             continue;
         run_work(&team);
+        if (work->norm_offset)
+            run_norm(team);
         /* As the end of a kernel would, this hands the lane's counters to the next work. */
         if (!team_sync(&team))
             break;

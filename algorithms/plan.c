@@ -60,6 +60,7 @@ static const struct shape {
     [COPY_DIRECT] = {"direct", .hops = 1, .fences = 1},
     [COPY_RELAY] = {"relay", .sliced = true, .hops = 2, .fences = 2},
     [COPY_LOCAL] = {.name = "copy"},
+    [NORM_LOCAL] = {.name = "norm"},
     [EXCHANGE_MESSAGES] = {"exchange", .hops = 1, .fences = 1},
     [COLLECTIVE_ACROSS] = {.name = "rails"},
     [EXCHANGE_ACROSS] = {.name = "exchange"},
@@ -196,12 +197,27 @@ static struct plan plan_with(const struct model *model, const struct call *call,
     return plan;
 }
 
+/* Each lane gets whole rows, and stores them twice. */
+struct plan plan_norm(const struct model *model, const struct call *call, const char *sums)
+{
+    struct work work = plan_work(call, NORM_LOCAL);
+    uint32_t row_bytes = call->norm.row_bytes;
+    uint32_t lanes = plan_lanes(model, call->wishes, 2 * call->bytes / BYTES_PER_LANE);
+    work.recv = (char *)sums;
+    work.chunk_bytes =
+        round_up(smaller(divide_up(call->bytes, lanes), LOCAL_CHUNK_LIMIT), row_bytes);
+    work.lanes = smaller(lanes, divide_up(call->bytes, work.chunk_bytes));
+    double microseconds = 2 * (double)call->bytes / (model->speeds->team * work.lanes);
+    return (struct plan){work, .microseconds = microseconds};
+}
+
 algorithms algorithms_possible(const struct model *model, const struct call *call)
 {
     if (model->cluster.domains > 1)
         return 1 << COLLECTIVE_ACROSS;
     struct reduction reduction = call->reduction;
-    bool switch_can = model->multicast && reduction_fit_switch(&reduction);
+    /* A norm promises the same bits for any number of rows, and the switch has no fixed order. */
+    bool switch_can = model->multicast && !call->norm.row_bytes && reduction_fit_switch(&reduction);
     return algorithms_of(call->collective) & ~(switch_can ? 0 : 1 << REDUCE_MULTICAST);
 }
 
@@ -210,7 +226,8 @@ struct plan plan_call(const struct model *model, const struct call *call)
     if (model->cluster.domains > 1)
         return plan_across(model, call);
     if (model->layout.ranks == 1)
-        return plan_with(model, call, COPY_LOCAL);
+        return call->norm.row_bytes ? plan_norm(model, call, call->send)
+                                    : plan_with(model, call, COPY_LOCAL);
 
     algorithms choices = model->allowed[call->collective] & algorithms_possible(model, call);
     if (choices & call->wishes.algorithms)
@@ -228,6 +245,8 @@ struct plan plan_call(const struct model *model, const struct call *call)
     }
     if (best.work.algorithm == REDUCE_MULTICAST)
         reduction_fit_switch(&best.work.reduction);
+    if (call->norm.row_bytes)
+        best.microseconds += plan_norm(model, call, call->recv).microseconds;
     return best;
 }
 

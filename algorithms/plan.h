@@ -51,6 +51,7 @@ struct call {
     uint32_t root;         /* or a message's peer, or NO_ROOT */
     uint32_t inner_groups; /* that had ended in its group before it */
     struct reduction reduction;
+    struct norm norm;
     struct wishes wishes;
     void *stream;
     void *launched; /* an event to record at the launch, or NULL */
@@ -63,6 +64,9 @@ struct plan {
 };
 
 struct plan plan_call(const struct model *model, const struct call *call);
+
+/* For the norm of a call alone, whose sums are already at `sums`. */
+struct plan plan_norm(const struct model *model, const struct call *call, const char *sums);
 
 /* The work for a call, before it has been cut. */
 struct work plan_work(const struct call *call, enum algorithm algorithm);

@@ -2,6 +2,7 @@
 
 #include "algorithms/blocks.h"
 #include "algorithms/routes.h"
+#include "algorithms/rows.h"
 #include "src/base/log.h"
 
 #include <inttypes.h>
@@ -16,7 +17,7 @@ struct bundle {
 enum status schedule_open(struct schedule *schedule, const struct model *model, uint32_t rank,
                           const struct call *calls, size_t count)
 {
-    *schedule = (struct schedule){model, rank, calls, .end = calls + count};
+    *schedule = (struct schedule){model, rank, calls, calls, .end = calls + count};
     return messages_open(&schedule->messages, &model->cluster, rank, calls, count);
 }
 
@@ -90,6 +91,7 @@ struct filling {
     union batch *batch;
     size_t used;
     uint32_t next_lane;
+    uint32_t norms;
 };
 
 static struct work *next_work(const struct filling *filling)
@@ -125,7 +127,13 @@ static bool add_bundle(struct schedule *schedule, struct filling *filling,
     work.record_bytes += across
                              ? sizeof(struct rail_route)
                              : blocks_needed(work.algorithm, layout->ranks) * sizeof(struct block);
-    if (filling->used + work.record_bytes > BATCH_BYTES)
+    const struct norm *norm = &bundle->calls[0]->norm;
+    if (norm->row_bytes && can_have_norm(work.algorithm)) {
+        work.norm_offset = work.record_bytes;
+        work.record_bytes += sizeof(struct planned_norm);
+    }
+    if (filling->used + work.record_bytes > BATCH_BYTES ||
+        (work.norm_offset && filling->norms == ARRIVAL_COUNTS))
         return false;
     work.first_lane = filling->next_lane;
     filling->next_lane = (work.first_lane + work.lanes) % layout->lanes;
@@ -135,6 +143,8 @@ static bool add_bundle(struct schedule *schedule, struct filling *filling,
     else
         blocks_fill(next_work(filling), layout->ranks, schedule->rank, bundle->calls,
                     bundle->count);
+    if (work.norm_offset)
+        rows_fill(next_work(filling), norm, filling->norms++);
     accept_work(schedule, filling, bundle->plan.microseconds);
     return true;
 }
@@ -178,11 +188,26 @@ static void add_messages(struct schedule *schedule, struct filling *filling)
         accept_work(schedule, filling, microseconds);
 }
 
+/* Between domains a lane's results are strewn over all rows, so norms wait for a later launch. */
+static void add_late_norms(struct schedule *schedule, struct filling *filling)
+{
+    for (const struct call *call; (call = schedule->unnormed) < schedule->end;
+         schedule->unnormed++) {
+        if (!call->norm.row_bytes)
+            continue;
+        struct bundle bundle = {{call}, 1, plan_norm(schedule->model, call, call->recv)};
+        if (!add_bundle(schedule, filling, &bundle))
+            return;
+    }
+}
+
 bool schedule_next(struct schedule *schedule, union batch *batch)
 {
     struct filling filling = {batch, .used = offsetof(struct batch_head, first)};
     batch->head.works = 0;
     if (add_collectives(schedule, &filling))
         add_messages(schedule, &filling);
+    if (batch->head.works == 0 && schedule->model->cluster.domains > 1)
+        add_late_norms(schedule, &filling);
     return batch->head.works > 0;
 }

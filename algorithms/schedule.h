@@ -9,6 +9,7 @@ struct schedule {
     const struct model *model;
     uint32_t rank;
     const struct call *unplanned; /* no collective before this one is left */
+    const struct call *unnormed;  /* the same for norms between domains */
     const struct call *end;
     struct messages messages;
     double microseconds; /* modelled, for the batches so far */

@@ -145,6 +145,21 @@ PORTABLE void team_flag_reduce_and_send(struct team *team, struct inbox to, stru
 /* Zeroes this rank's whole entry at every rank. */
 PORTABLE void team_flag_erase(struct team *team, struct inbox to);
 
+/* ---- Norms. Sets of places have a bit for each. ---- */
+
+/* Counts this lane's arrival at each place that reaches it. That releases, to this rank's other
+ * lanes, what the team did before its latest team_sync, and acquires what earlier arrivals did. */
+PORTABLE void team_arrive(struct team *team);
+
+/* The places where it was the last to arrive, from the next team_sync on. */
+PORTABLE uint64_t team_came_last(void);
+PORTABLE uint32_t lowest_place(uint64_t places);
+
+/* Two passes over the same rows, which have at most NORM_STRETCHES stretches. The first writes the
+ * new residual, and may leave sums of squares for the second, which writes the output. */
+PORTABLE void team_add_residual(struct team *team, uint64_t first_row, uint32_t rows);
+PORTABLE void team_normalise(struct team *team, uint64_t first_row, uint32_t rows);
+
 /* ---- Queues. A few members, the stewards, look after them while the others copy. ---- */
 
 /* What a steward has asked to be copied. */

@@ -34,6 +34,7 @@ enum collective {
     X(COPY_DIRECT, copy_direct)                 \
     X(COPY_RELAY, copy_relay)                   \
     X(COPY_LOCAL, copy_local)                   \
+    X(NORM_LOCAL, norm_local)                   \
     X(EXCHANGE_MESSAGES, exchange_messages)     \
     X(COLLECTIVE_ACROSS, collective_across)     \
     X(EXCHANGE_ACROSS, exchange_across)
@@ -48,7 +49,7 @@ enum algorithm {
 #define NO_ROOT UINT32_MAX
 
 /* The buffers are cut into chunks, which are dealt to the lanes in turn. A lane moves one chunk per
- * step, as one part per rank. Blocks, messages or a route may follow the struct. */
+ * step, as one part per rank. Blocks, messages or a route may follow, and then a norm. */
 struct work {
     const char *send;
     char *recv;
@@ -58,7 +59,8 @@ struct work {
     uint32_t lanes;
     uint32_t first_lane;
     uint32_t root;
-    uint32_t queues; /* of an exchange */
+    uint16_t queues;      /* of an exchange */
+    uint16_t norm_offset; /* in the record, or 0 */
     enum algorithm algorithm;
     uint32_t record_bytes; /* with what follows */
     struct reduction reduction;
@@ -70,6 +72,40 @@ struct block {
     char *address;
     uint64_t bytes;
 };
+
+/* What becomes of each row of an all-reduce's result. The work's `recv` holds the sums. */
+struct norm {
+    const char *residual; /* or NULL */
+    char *residual_out;   /* or NULL, if there is no residual */
+    const char *weight;
+    char *output;
+    const char *scale;  /* an f32 if the output is e4m3, or else NULL */
+    uint32_t row_bytes; /* 0 for a call that has no norm */
+    float epsilon, weight_offset;
+};
+
+/* Squares are summed by stretch, and within a stretch by strand: vector i is in strand i % 32. */
+enum {
+    NORM_STRANDS = 32,
+    NORM_STRETCH_BYTES = 2 * NORM_STRANDS * VECTOR_BYTES,
+    NORM_STRETCHES = 512, /* that a team can have in hand */
+    NORM_ELEMENT_BYTES = 2,
+    MAX_ROW_BYTES = NORM_STRETCHES * NORM_STRETCH_BYTES,
+};
+
+/* With what algorithms/norm.h needs to know of the work's cut. */
+struct planned_norm {
+    struct norm norm;
+    uint32_t row_stretches;
+    uint32_t arrivals;        /* which of a lane's counts of arrivals are this work's */
+    uint8_t reach[MAX_LANES]; /* by place: how many later lanes may have a piece of its rows */
+};
+
+/* The unicast reductions, whose chunks are dealt to the lanes in turn, and the norm alone. */
+PORTABLE bool can_have_norm(enum algorithm algorithm)
+{
+    return algorithm < REDUCE_MULTICAST || algorithm == NORM_LOCAL;
+}
 
 enum direction { DIRECTION_SEND, DIRECTION_RECEIVE, DIRECTION_LOCAL };
 
@@ -122,6 +158,11 @@ PORTABLE const struct rail_route *work_route(const struct work *work)
 PORTABLE const struct block *work_blocks(const struct work *work)
 {
     return (const struct block *)(work + 1);
+}
+
+PORTABLE const struct planned_norm *work_norm(const struct work *work)
+{
+    return (const struct planned_norm *)((const char *)work + work->norm_offset);
 }
 
 PORTABLE const struct message *work_messages(const struct work *work)

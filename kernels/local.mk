@@ -1,7 +1,7 @@
 # ---- Host kernels ----
 
-libcore_la_SOURCES += kernels/host/bulk.h kernels/host/flags.h kernels/host/order.h \
-	kernels/host/queues.h kernels/host/run.c kernels/host/run.h
+libcore_la_SOURCES += kernels/host/bulk.h kernels/host/flags.h kernels/host/norm.h \
+	kernels/host/order.h kernels/host/queues.h kernels/host/run.c kernels/host/run.h
 
 # Both builds must round alike, so the compiler may not fuse a product into a sum by itself.
 arithmetic_cflags = $(AM_CFLAGS) -ftree-vectorize $(VECTOR_CFLAGS) -ffp-contract=off \
@@ -24,7 +24,7 @@ endif
 
 device_sources = kernels/cuda/kernels.cu kernels/cuda/arithmetic.cuh kernels/cuda/bulk.cuh \
 	kernels/cuda/copy.cuh kernels/cuda/flags.cuh kernels/cuda/formats.cuh kernels/cuda/order.cuh \
-	kernels/cuda/ptx.cuh kernels/cuda/queues.cuh kernels/cuda/wide.cuh
+	kernels/cuda/norm.cuh kernels/cuda/ptx.cuh kernels/cuda/queues.cuh kernels/cuda/wide.cuh
 EXTRA_DIST += $(device_sources) kernels/cuda/image.S kernels/cuda/trim.awk
 
 if HAVE_CUDA

@@ -14,7 +14,7 @@ EXTRA_DIST += src/api/exports.map
 algorithm_headers = algorithms/across.h algorithms/moves.h algorithms/rails.h algorithms/rounds.h \
 	algorithms/tickets.h algorithms/batch.h algorithms/copy.h algorithms/exchange.h \
 	algorithms/flag_steps.h algorithms/lane.h algorithms/pipeline.h algorithms/reduce.h \
-	algorithms/reduction.h algorithms/team.h algorithms/work.h
+	algorithms/norm.h algorithms/reduction.h algorithms/team.h algorithms/work.h
 
 # All of it, with nothing hidden, for tests of single parts.
 noinst_LTLIBRARIES += libcore.la
@@ -26,14 +26,14 @@ libcore_la_SOURCES = \
 	src/api/device_api.h src/api/ending.c src/api/ending.h src/api/entry.c src/api/entry.h \
 	src/api/group.c src/api/group.h src/api/handle.c src/api/handle.h src/api/init.c \
 	src/api/memory.c src/api/ops.c src/api/ops.h src/api/params.c src/api/queries.c \
-	src/api/refused.c \
+	src/api/norm.c src/api/refused.c \
 	src/comm/agreement.c src/comm/agreement.h src/comm/comm.c src/comm/comm.h \
 	src/comm/descent.c src/comm/descent.h src/comm/executor.h src/comm/host.c src/comm/run.c \
 	src/comm/run.h src/comm/carrier.c src/comm/carrier.h src/comm/domains.c src/comm/domains.h \
 	src/comm/gateway.c src/comm/gateway.h \
 	algorithms/blocks.c algorithms/blocks.h algorithms/messages.c algorithms/messages.h \
 	algorithms/plan.c algorithms/plan.h algorithms/reduction.c algorithms/schedule.c \
-	algorithms/schedule.h \
+	algorithms/rows.c algorithms/rows.h algorithms/schedule.h \
 	algorithms/cluster.c algorithms/cluster.h algorithms/routes.c algorithms/routes.h \
 	transports/proxy/clerk.c transports/proxy/clerk.h transports/proxy/errands.c \
 	transports/proxy/errands.h transports/proxy/notes.h transports/proxy/pool.h \

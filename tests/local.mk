@@ -1,7 +1,7 @@
 # The library's own tests. docs/testing.md describes them.
 EXTRA_DIST += tests/library/host.test tests/library/test_counts.py \
 	tests/library/gpu.test tests/library/variants.test tests/mutation/mutate.py \
-	tests/mutation/survivors.py tests/library/networks.test
+	tests/mutation/survivors.py tests/library/norm_client.py tests/library/test_norm_counts.py tests/library/networks.test
 TEST_EXTENSIONS += .test
 .PHONY: check-mutants check-programs
 
@@ -24,6 +24,7 @@ tests_library_suite_SOURCES = tests/library/across.c tests/library/arguments.c t
 	tests/library/counters.c tests/library/descent.c tests/library/groups.c \
 	tests/library/lifecycle.c tests/library/programs.c tests/library/rendezvous.c \
 	tests/library/proxy.c tests/library/results.c \
+	tests/library/norm.c tests/support/norm_trial.c tests/support/norm_trial.h \
 	tests/support/job.c tests/support/job.h tests/support/memory.c tests/support/memory.h \
 	tests/support/reference.c tests/support/reference.h tests/support/trial.c tests/support/trial.h
 tests_library_suite_CPPFLAGS = $(criterion_cppflags) $(JANSSON_CFLAGS)
@@ -52,4 +53,4 @@ check-programs: all
 endif
 endif
 
-TESTS += tests/library/test_counts.py
+TESTS += tests/library/test_counts.py tests/library/test_norm_counts.py

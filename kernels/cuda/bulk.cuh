@@ -19,7 +19,7 @@ PORTABLE void copy_parts(const struct team *team, uint32_t count, struct parts p
     if (!is_worker())
         return;
     for (uint32_t tile = warp_index();; tile += WORKER_WARPS) {
-        uint32_t row = tile / count, at = row * TILE_BYTES;
+        uint32_t row = tile / count, at = row * TILE_BYTES; /* NOLINT(*DivideZero): 2+ ranks */
         if (at >= parts.bytes)
             return;
         uint32_t rank = rank_after(team, 1 + (tile + row) % count), bytes = part_bytes(parts, rank);

@@ -2,6 +2,7 @@
  * the team of lane i. */
 #include "kernels/cuda/bulk.cuh"
 #include "kernels/cuda/flags.cuh"
+#include "kernels/cuda/norm.cuh"
 #include "kernels/cuda/queues.cuh"
 
 #include "algorithms/batch.h"
@@ -20,6 +21,8 @@ template <size_t BYTES> struct Parameters {
     {                                                                                              \
         struct team team = {&batch.head.domain, &batch.head.first, blockIdx.x, blockIdx.x, false}; \
         algorithm(&team);                                                                          \
+        if (can_have_norm(constant) && team.work->norm_offset)                                     \
+            run_norm(team);                                                                        \
         if ((constant) >= COLLECTIVE_ACROSS)                                                       \
             lane_end_launch(team.domain, team.lane);                                               \
     }

@@ -100,6 +100,8 @@ static uint32_t threads_for(const struct work *work, uint32_t ranks)
 {
     if (!algorithm_uses_flags(work->algorithm))
         return BULK_THREADS;
+    if (work->norm_offset)
+        return WORKER_THREADS;
     uint32_t tiles = ranks * divide_up(work->part_bytes, TILE_LINES * LINE_DATA_BYTES);
     return smaller(tiles, WORKER_WARPS) * WARP_THREADS;
 }

@@ -145,6 +145,37 @@ PORTABLE bool warp_any(bool mine)
     return any;
 }
 
+/* A bit for each thread of the warp that brought `true`. */
+PORTABLE uint32_t warp_ballot(bool mine)
+{
+    uint32_t bits;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; }"
+                 : "=r"(bits)
+                 : "r"((uint32_t)mine));
+    return bits;
+}
+
+/* What the thread brought whose place in the warp differs from this one's by these bits. */
+PORTABLE float warp_swap(float mine, uint32_t bits)
+{
+    float theirs;
+    asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(theirs) : "f"(mine), "r"(bits));
+    return theirs;
+}
+
+/* ---- Between the blocks of one GPU ---- */
+
+/* Counts from 0 to `last` and then starts again. Gives the count before. */
+PORTABLE uint32_t count_around(char *address, uint32_t last)
+{
+    uint32_t before;
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(address), "r"(last)
+                 : "memory");
+    return before;
+}
+
 /* ---- Multicast ---- */
 
 #if __CUDA_ARCH__ >= 900

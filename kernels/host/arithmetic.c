@@ -2,6 +2,7 @@
  * keeps in registers. */
 #include "kernels/host/arithmetic.h"
 
+#include "algorithms/work.h"
 #include "kernels/minifloat.h"
 
 #include <math.h>
@@ -223,10 +224,19 @@ static void narrow(char *result, const char *wide, size_t bytes, const struct re
     }
 }
 
+static void add_squares(float *strands, const float *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        float *strand = &strands[i / (VECTOR_BYTES / NORM_ELEMENT_BYTES) % NORM_STRANDS];
+        *strand = fmaf(values[i], values[i], *strand);
+    }
+}
+
 #ifdef TUTTI_AVX2
-const struct arithmetic arithmetic_avx2 = {"AVX2", reduce, scale, widen, narrow};
+const struct arithmetic arithmetic_avx2 = {"AVX2", reduce, scale, widen, narrow, add_squares};
 #else
-const struct arithmetic arithmetic_portable = {"portable C", reduce, scale, widen, narrow};
+const struct arithmetic arithmetic_portable = {"portable C", reduce, scale,
+                                               widen,        narrow, add_squares};
 
 const struct arithmetic *arithmetic_best(void)
 {

@@ -15,6 +15,9 @@ struct arithmetic {
     /* Between narrow floats, of which there are `bytes` bytes, and f32. */
     void (*widen)(char *wide, const char *source, size_t bytes, const struct reduction *reduction);
     void (*narrow)(char *result, const char *wide, size_t bytes, const struct reduction *reduction);
+
+    /* Adds the square of each value to the sum of its strand, as algorithms/work.h deals them. */
+    void (*add_squares)(float *strands, const float *values, size_t count);
 };
 
 /* arithmetic.c is compiled once for each. */

@@ -1,6 +1,7 @@
 #include "kernels/host/run.h"
 
 #include "kernels/host/flags.h"
+#include "kernels/host/norm.h"
 #include "kernels/host/queues.h"
 
 #include "algorithms/batch.h"

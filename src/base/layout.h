@@ -1,7 +1,7 @@
 /* The arena: the fixed memory of a rank that its peers have mapped and push into.
  *
  * It is divided among lanes. Lane i is run by team i of every rank and touches no other lane's
- * memory, so teams of one rank never wait for each other. With n ranks:
+ * memory but to count an arrival, so teams of one rank never wait for each other. With n ranks:
  *
  *   per lane, zeroed:  counters | n sets of tallies | FLAG_SLOTS x n senders x 2 halves of lines
  *   per lane, after:   BULK_SLOTS x 2 halves x n parts of part_capacity bytes | n - 1 rings
@@ -34,6 +34,9 @@ enum {
 
 /* The steps that a lane has taken. They live in the arena so that a graph replays unaided. */
 enum counter { FLAG_COUNTER, BULK_COUNTER, COUNTERS };
+
+/* Beside them, other lanes of the same rank count their arrivals: see algorithms/norm.h. */
+enum { ARRIVAL_COUNTS = 16 };
 
 /* What a lane counts for each peer. The peer writes the first three. */
 enum tally { TALLY_SIGNAL, TALLY_FILLED, TALLY_FREED, TALLY_SENT, TALLY_RECEIVED };
@@ -121,6 +124,11 @@ PORTABLE size_t layout_zeroed_bytes(const struct layout *layout)
 PORTABLE size_t layout_counter(const struct layout *layout, uint32_t lane, enum counter counter)
 {
     return layout_control(layout, lane) + counter * sizeof(uint64_t);
+}
+
+PORTABLE size_t layout_arrivals(const struct layout *layout, uint32_t lane, uint32_t index)
+{
+    return layout_control(layout, lane) + CACHE_LINE_BYTES - (index + 1) * sizeof(uint32_t);
 }
 
 PORTABLE size_t layout_tally(const struct layout *layout, uint32_t lane, uint32_t peer,

@@ -30,6 +30,7 @@ TESTS = {
     "copy_direct_flag": "alltoall_direct_flag_@(on_3|large)",
     "copy_direct": "alltoall_direct_@(on_3|large)",
     "copy_relay": "broadcast_relay_@(on_3|large)",
+    "norm_local": "norm_@(twoshot_on_3|oneshot_flag_on_3|alone_on_1|in_a_group)",
     "exchange_messages": "messages_@(on_3|large)|no_message_*",
     "collective_across": "across_@(3_by_2|with_default_*)",
     "exchange_across": "across_@(messages_*|a_late_*|with_default_*)",
@@ -39,7 +40,7 @@ TESTS = {
 ABORT_TESTS = "abort_*"
 
 # A kernel that calls each function that is not inlined and orders memory.
-CALLERS = {"reduce_column": "reduce_oneshot_flag"}
+CALLERS = {"reduce_column": "reduce_oneshot_flag", "run_norm": "norm_local"}
 
 ACQUIRE = r"ld\.acquire\.sys\.global\.u64 (%\w+), (\S+);"
 LINE_LOAD = r"ld\.relaxed\.sys\.global\.v2\.u64 \{(%\w+), (%\w+)\}, \S+;"
@@ -56,6 +57,9 @@ CHANGES = [
     ("GPU scope", r"((?:fence|ld|st)\.\w+)\.sys", r"\1.gpu"),
     ("weak access", r"(ld|st)\.relaxed\.sys", r"\1.weak"),
     ("no acquire", r"ld\.acquire", "ld.relaxed"),
+    ("only a release", r"atom\.acq_rel", "atom.release"),
+    ("only an acquire", r"atom\.acq_rel", "atom.acquire"),
+    ("block scope", r"(atom\.\w+)\.gpu", r"\1.cta"),
     ("no wait", ACQUIRE, r"\g<0> mov.b64 \1, -1;"),
     ("wait ends a step early", ACQUIRE, r"\g<0> add.u64 \1, \1, 1;"),
     ("first flag unchecked", LINE_LOAD, COPY_FLAG.format(r"\2", r"\1")),
@@ -96,7 +100,7 @@ def function_at(path: str, line: int) -> str:
     """The function whose body holds a line: the last name that opens a definition above it."""
     above = "\n".join((SOURCE / path).read_text().splitlines()[:line])
     names: list[str] = re.findall(
-        r"^(?:template.*> )?(?:PORTABLE|static) [^(\n]*?(\w+)\(", above, re.M
+        r"^(?:template.*> )?(?:PORTABLE|OUT_OF_LINE|static) [^(\n]*?(\w+)\(", above, re.M
     )
     return names[-1]
 

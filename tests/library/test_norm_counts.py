@@ -1,0 +1,63 @@
+"""The hops, fences and bytes of tuttiAllReduceRmsNorm on 8 simulated GPUs, in and out of CC."""
+
+import json
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+from tests.buildtree import LIBRARY, SOURCE, require_cuda
+from tests.perf.bench import run, simulator
+
+RANKS = 8
+SGLANG = ("NCCL_NVLS_ENABLE=0", "NCCL_CUMEM_ENABLE=0")
+
+# The most hops and fences. test_counts.py holds the plain all-reduce to the same.
+SMALL = {
+    "norm:1:16384": (1, 0),  # 32 KiB
+    "fp8:2:7168": (1, 0),
+    "norm:16:8192": (2, 0),  # 256 KiB
+    "fp8:32:16384": (2, 2),  # 1 MiB
+}
+
+
+def launches(machine, calls, variables=()):
+    """Yields each call with its launch on each GPU."""
+    require_cuda()
+    client = [sys.executable, str(SOURCE / "tests/library/norm_client.py"), str(LIBRARY), *calls]
+    with tempfile.TemporaryDirectory() as folder:
+        stats = Path(folder, "stats")
+        done = run(["env", *variables, *simulator(machine, "--stats", str(stats)), *client])
+        assert done.status == 0, done.err
+        records = [json.loads(line) for line in stats.read_text().splitlines()]
+    for device in range(RANKS):
+        own = [record for record in records if record["device"] == device]
+        yield from zip(calls, own, strict=True)
+
+
+class NormCounts(unittest.TestCase):
+    def check_small(self, machine, variables=()):
+        for call, record in launches(machine, SMALL, variables):
+            hops, fences = SMALL[call]
+            self.assertIn(record["hops"], range(1, hops + 1), (call, record))
+            self.assertLessEqual(record["fences"], fences, (call, record))
+            self.assertEqual(record["host_accesses"], 0, (call, record))
+
+    def test_with_multicast(self):
+        self.check_small("hgx-h100")
+
+    def test_in_protected_pcie(self):
+        self.check_small("hgx-h100-ppcie", SGLANG)
+
+    def test_in_cc(self):
+        self.check_small("hgx-b200-cc")
+
+    def test_a_large_call_sends_no_more_than_it_must(self):
+        least = 2 * (16 << 20) * (RANKS - 1) / RANKS
+        for _, record in launches("hgx-b200-cc", ["norm:1024:8192"], SGLANG):
+            self.assertTrue(least <= record["link_bytes_out"] <= 1.02 * least, record)
+            self.assertEqual(record["host_accesses"], 0)
+
+
+if __name__ == "__main__":
+    unittest.main()
