@@ -28,6 +28,22 @@ const struct speeds speeds_blackwell = {.hop = 1.5,
                                         .team = 55e3,
                                         .line_cost = 1,
                                         .network_hop = 8};
+/* Estimates for 16 lanes of PCIe 4. Through host memory every byte crosses twice, and a team's own
+ * arena is as far away as any. */
+const struct speeds speeds_pcie = {.hop = 2.5,
+                                   .fence = 3.0,
+                                   .link = 22e3,
+                                   .multicast_link = 22e3,
+                                   .team = 15e3,
+                                   .line_cost = 1,
+                                   .network_hop = 8};
+const struct speeds speeds_through_host = {.hop = 4.0,
+                                           .fence = 3.0,
+                                           .link = 10e3,
+                                           .multicast_link = 10e3,
+                                           .team = 5e3,
+                                           .line_cost = 1,
+                                           .network_hop = 8};
 const struct speeds speeds_host = {.hop = 0.1,
                                    .fence = 0.1,
                                    .link = 20e3,

@@ -18,6 +18,7 @@ struct speeds {
 };
 
 extern const struct speeds speeds_ampere, speeds_hopper, speeds_blackwell, speeds_host;
+extern const struct speeds speeds_pcie, speeds_through_host; /* for GPUs without NVLink */
 
 /* A set of algorithms, with a bit for each. */
 typedef uint32_t algorithms;

@@ -30,7 +30,7 @@ libcore_la_SOURCES = \
 	src/comm/agreement.c src/comm/agreement.h src/comm/comm.c src/comm/comm.h \
 	src/comm/descent.c src/comm/descent.h src/comm/executor.h src/comm/host.c src/comm/run.c \
 	src/comm/run.h src/comm/carrier.c src/comm/carrier.h src/comm/domains.c src/comm/domains.h \
-	src/comm/gateway.c src/comm/gateway.h \
+	src/comm/gateway.c src/comm/gateway.h src/comm/ladder.c src/comm/ladder.h src/comm/rungs.h \
 	algorithms/blocks.c algorithms/blocks.h algorithms/messages.c algorithms/messages.h \
 	algorithms/plan.c algorithms/plan.h algorithms/reduction.c algorithms/schedule.c \
 	algorithms/rows.c algorithms/rows.h algorithms/schedule.h \
@@ -60,6 +60,8 @@ if HAVE_CUDA
 libcore_la_SOURCES += \
 	src/comm/gpu_launch.c src/comm/gpu_launch.h src/comm/gpu_memory.c src/comm/gpu_memory.h \
 	src/comm/gpu.c transports/multicast.c transports/multicast.h transports/vmm.c \
+	src/comm/gpu_domain.c src/comm/gpu_domain.h src/comm/probe.c src/comm/probe.h \
+	transports/ipc.c transports/loans.c transports/loans.h transports/registered_host.c \
 	src/cuda/allocator.c src/cuda/context.c src/cuda/context.h src/cuda/driver.c \
 	src/cuda/driver.h src/cuda/graphs.c src/cuda/graphs.h src/cuda/vmm.c src/cuda/vmm.h
 else

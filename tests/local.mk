@@ -1,9 +1,10 @@
 # The library's own tests. docs/testing.md describes them.
 EXTRA_DIST += tests/library/host.test tests/library/test_counts.py \
 	tests/library/gpu.test tests/library/variants.test tests/mutation/mutate.py \
-	tests/mutation/survivors.py tests/library/norm_client.py tests/library/test_norm_counts.py tests/library/networks.test
+	tests/mutation/survivors.py tests/library/norm_client.py tests/library/test_norm_counts.py \
+	tests/library/networks.test tests/library/ladder.test
 TEST_EXTENSIONS += .test
-.PHONY: check-mutants check-programs
+.PHONY: check-ladder check-mutants check-programs
 
 if HAVE_CRITERION
 criterion_cppflags = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
@@ -38,6 +39,14 @@ TESTS += tests/library/gpu.test tests/library/variants.test
 if HAVE_VERBS
 TESTS += tests/library/networks.test
 endif
+
+tests_library_suite_SOURCES += tests/library/ladder.c
+TESTS += tests/library/ladder.test
+
+# Every call of every rung's set-up fails in turn, on one rank and on all.
+check-ladder: all
+	$(MAKE) $(AM_MAKEFLAGS) tests/library/suite
+	WHOLE_MATRIX=1 $(srcdir)/tests/library/ladder.test
 
 # Too long for every check. Run it whenever the kernels change.
 check-mutants: all

@@ -2,50 +2,69 @@
 
 #include <unistd.h>
 
-enum status mapping_blame(const struct mapping *mapping, enum status status,
-                          const struct bootstrap *bootstrap, uint32_t owner)
+static void share_close(const struct share *share)
 {
-    return fail(status, "Rank %u cannot map the memory of rank %u (%s). %s",
-                bootstrap_rank_name(bootstrap, bootstrap->rank),
-                bootstrap_rank_name(bootstrap, owner), mapping->ops->name, failure_text());
+    if (share->descriptor >= 0)
+        close(share->descriptor);
 }
 
-static enum status attach_peers(struct mapping *mapping, struct courier *courier, int own,
-                                mapping_attach *attach)
+static enum status attach(struct mapping *mapping, const struct bootstrap *bootstrap,
+                          uint32_t owner, struct share *share)
 {
-    uint32_t rank = courier->bootstrap->rank, ranks = courier->bootstrap->ranks;
-    for (uint32_t distance = 1; distance < ranks; distance++) {
-        uint32_t sender = (rank + ranks - distance) % ranks;
-        int descriptor;
-        TRY(courier_pass(courier, own, (rank + distance) % ranks, &descriptor));
-        enum status status = attach(mapping, descriptor, &mapping->arenas[sender]);
-        close(descriptor);
-        if (status != STATUS_OK)
-            return mapping_blame(mapping, status, courier->bootstrap, sender);
-    }
+    enum status status = mapping->ops->attach(mapping, owner, share);
+    if (status != STATUS_OK)
+        return fail(status, "The memory of rank %u cannot be mapped. %s",
+                    bootstrap_rank_name(bootstrap, owner), failure_text());
     return STATUS_OK;
 }
 
-enum status mapping_trade(struct mapping *mapping, struct courier *courier, int own,
-                          mapping_attach *attach)
+/* A rank that has failed goes on passing descriptors, so that all stay in step for the vote. */
+static enum status attach_peers(struct mapping *mapping, struct courier *courier,
+                                const struct share *own, struct failure *refusal)
 {
-    enum status status = attach_peers(mapping, courier, own, attach);
-    close(own);
-    return status;
+    struct bootstrap *bootstrap = courier->bootstrap;
+    uint32_t rank = bootstrap->rank, ranks = bootstrap->ranks;
+    struct share shares[MAX_DOMAIN_RANKS];
+    struct failure first = {0};
+    TRY(bootstrap_allgather(bootstrap, own, shares, sizeof *own));
+    for (uint32_t distance = 1; distance < ranks; distance++) {
+        uint32_t owner = (rank + ranks - distance) % ranks;
+        struct share *share = &shares[owner];
+        share->descriptor = -1;
+        if (own->descriptor >= 0)
+            TRY(courier_pass(courier, own->descriptor, (rank + distance) % ranks,
+                             &share->descriptor));
+        if (first.status == STATUS_OK)
+            failure_keep_first(&first, attach(mapping, bootstrap, owner, share));
+        share_close(share);
+    }
+    return bootstrap_vote(bootstrap, failure_restore(&first), refusal);
 }
 
 enum status mapping_connect(struct mapping *mapping, const struct layout *layout,
-                            struct courier *courier)
+                            struct courier *courier, struct failure *refusal)
 {
-    mapping->bytes = layout_bytes(layout);
-    return mapping->ops->connect(mapping, layout_zeroed_bytes(layout), courier);
+    struct bootstrap *bootstrap = courier->bootstrap;
+    struct share own = {.descriptor = -1};
+    mapping->rank = bootstrap->rank;
+    mapping->family = digest_of(&bootstrap->token, sizeof bootstrap->token);
+    mapping->bytes = round_up(layout_bytes(layout), VECTOR_BYTES);
+    enum status status = bootstrap_vote(
+        bootstrap, mapping->ops->create(mapping, layout_zeroed_bytes(layout), &own), refusal);
+    if (status == STATUS_OK && refusal->status == STATUS_OK)
+        status = attach_peers(mapping, courier, &own, refusal);
+    share_close(&own);
+    return status;
 }
 
+/* Its own arena comes last, since giving that up may wait a moment for peers to do the same. */
 void mapping_disconnect(struct mapping *mapping)
 {
-    for (uint32_t rank = 0; rank < MAX_DOMAIN_RANKS; rank++) {
-        if (mapping->arenas[rank])
-            mapping->ops->detach(mapping, mapping->arenas[rank]);
-        mapping->arenas[rank] = NULL;
+    for (uint32_t distance = 1; distance <= MAX_DOMAIN_RANKS; distance++) {
+        uint32_t owner = (mapping->rank + distance) % MAX_DOMAIN_RANKS;
+        if (mapping->arenas[owner])
+            mapping->ops->detach(mapping, owner);
+        mapping->arenas[owner] = NULL;
     }
+    mapping->bytes = 0;
 }

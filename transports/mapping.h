@@ -5,46 +5,56 @@
 #include "src/base/layout.h"
 #include "src/bootstrap/courier.h"
 
+#include <pthread.h>
+
 struct mapping;
 
-/* A kind of memory, and a way to share it. */
+/* What a peer needs in order to attach an arena. */
+struct share {
+    int descriptor; /* -1 on all ranks or on none; whoever keeps it sets this to -1 */
+    char bytes[128];
+};
+
+/* A kind of memory, and a way to share it. None of these waits for a peer. */
 struct mapping_ops {
     const char *name;
+    bool on_gpu;
 
-    /* Makes this rank's arena, of which `zeroed` bytes must be zero before any peer has it, and
-     * attaches those of all ranks. It may round `mapping->bytes` up. */
-    enum status (*connect)(struct mapping *mapping, size_t zeroed, struct courier *courier);
-    void (*detach)(const struct mapping *mapping, char *address);
+    /* Makes this rank's arena, of which the first `zeroed` bytes are zero. It may round
+     * `mapping->bytes` up. Once it has set the arena's address, that will be detached. */
+    enum status (*create)(struct mapping *mapping, size_t zeroed, struct share *share);
+    enum status (*attach)(struct mapping *mapping, uint32_t owner, struct share *share);
+    void (*detach)(struct mapping *mapping, uint32_t owner);
 };
 
 struct mapping {
     const struct mapping_ops *ops;
-    int device;
+    const struct context *context; /* of a GPU */
+    pthread_t maker;               /* the thread that asked for the communicator */
+    bool hurried;                  /* it is being aborted */
+
+    uint32_t rank;
+    uint64_t family; /* the same on all ranks */
     size_t bytes;
     char *arenas[MAX_DOMAIN_RANKS];
+    uint64_t held[MAX_DOMAIN_RANKS]; /* what else the kind keeps for each */
 };
 
 extern const struct mapping_ops mapping_shared_host;
 
-/* These need the device's context to be current. The second spans the hosts of an NVLink clique,
- * where no courier opens: it and its multicast take one with nothing but `bootstrap` set. */
-extern const struct mapping_ops mapping_vmm, mapping_fabric;
+/* These need the context to be current. A fabric spans the hosts of an NVLink clique, where no
+ * courier opens: it and its multicast take one with nothing but `bootstrap` set. A private arena is
+ * for a rank that is alone in its domain. */
+extern const struct mapping_ops mapping_fabric, mapping_vmm, mapping_ipc, mapping_registered_host,
+    mapping_private;
 
-/* All ranks call this together, with `ops` and `device` set. Whether it succeeds or not,
- * mapping_disconnect undoes it. */
+/* All ranks call this together, with the first fields set. If a step fails on any of them, all get
+ * the same `refusal`. Only a broken rendezvous is an error. In every case mapping_disconnect undoes
+ * it. */
 enum status mapping_connect(struct mapping *mapping, const struct layout *layout,
-                            struct courier *courier);
+                            struct courier *courier, struct failure *refusal);
 
 /* Local. An arena lives on until the last rank has let go of it, so peers may still write to it. */
 void mapping_disconnect(struct mapping *mapping);
-
-/* For a kind that travels as descriptors: attaches every peer's, and closes `own`. */
-typedef enum status mapping_attach(const struct mapping *mapping, int descriptor, char **address);
-enum status mapping_trade(struct mapping *mapping, struct courier *courier, int own,
-                          mapping_attach *attach);
-
-/* Adds to this thread's failure whose arena it was. */
-enum status mapping_blame(const struct mapping *mapping, enum status status,
-                          const struct bootstrap *bootstrap, uint32_t owner);
 
 #endif

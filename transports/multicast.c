@@ -1,5 +1,7 @@
 #include "transports/multicast.h"
 
+#include "src/cuda/context.h"
+
 #include <unistd.h>
 
 struct setup {
@@ -55,7 +57,7 @@ static enum status add_device(struct setup *setup)
         TRY(setup->by_fabric ? vmm_import_fabric(&setup->exported, &multicast->handle)
                              : vmm_import(setup->descriptor, &multicast->handle));
     multicast->has_handle = true;
-    return CUDA(cuMulticastAddDevice, multicast->handle, setup->mapping->device);
+    return CUDA(cuMulticastAddDevice, multicast->handle, setup->mapping->context->device);
 }
 
 static enum status bind_and_map(struct setup *setup)
@@ -65,7 +67,8 @@ static enum status bind_and_map(struct setup *setup)
     TRY(CUDA(cuMulticastBindAddr, multicast->handle, 0, (CUdeviceptr)mapping->arenas[setup->rank],
              mapping->bytes, 0));
     multicast->bound = true;
-    return vmm_map(multicast->handle, mapping->bytes, mapping->device, &multicast->address);
+    return vmm_map(multicast->handle, mapping->bytes, mapping->context->device,
+                   &multicast->address);
 }
 
 /* Binding blocks for ever if a device is missing, so no rank goes on to a step until all have taken
@@ -104,7 +107,7 @@ void multicast_disconnect(struct multicast *multicast, const struct mapping *map
     if (multicast->address)
         vmm_unmap(multicast->address, mapping->bytes);
     if (multicast->bound)
-        driver.cuMulticastUnbind(multicast->handle, mapping->device, 0, mapping->bytes);
+        driver.cuMulticastUnbind(multicast->handle, mapping->context->device, 0, mapping->bytes);
     if (multicast->has_handle)
         driver.cuMemRelease(multicast->handle);
     *multicast = (struct multicast){0};

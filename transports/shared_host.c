@@ -5,15 +5,14 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-static enum status attach(const struct mapping *mapping, int descriptor, char **address)
+static enum status attach(struct mapping *mapping, uint32_t owner, struct share *share)
 {
     void *mapped = mmap(NULL, mapping->bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
-                        descriptor, 0);
+                        share->descriptor, 0);
     if (mapped == MAP_FAILED)
         return fail(STATUS_SYSTEM, "Cannot map %zu bytes of shared memory: %m.", mapping->bytes);
-    *address = mapped;
+    mapping->arenas[owner] = mapped;
     return STATUS_OK;
 }
 
@@ -31,24 +30,20 @@ static enum status reserve(int memory, size_t bytes)
     return STATUS_OK;
 }
 
-static enum status share(struct mapping *mapping, size_t zeroed, struct courier *courier)
+static enum status create(struct mapping *mapping, size_t zeroed, struct share *share)
 {
     (void)zeroed; /* all of a new file is */
-    int memory = memfd_create("tutti-arena", MFD_CLOEXEC);
-    if (memory < 0)
+    share->descriptor = memfd_create("tutti-arena", MFD_CLOEXEC);
+    if (share->descriptor < 0)
         return fail(STATUS_SYSTEM, "Cannot create shared memory: %m.");
-    enum status status = reserve(memory, mapping->bytes);
-    if (status == STATUS_OK)
-        status = attach(mapping, memory, &mapping->arenas[courier->bootstrap->rank]);
-    if (status == STATUS_OK)
-        return mapping_trade(mapping, courier, memory, attach);
-    close(memory);
-    return status;
+    TRY(reserve(share->descriptor, mapping->bytes));
+    return attach(mapping, mapping->rank, share);
 }
 
-static void detach(const struct mapping *mapping, char *address)
+static void detach(struct mapping *mapping, uint32_t owner)
 {
-    munmap(address, mapping->bytes);
+    munmap(mapping->arenas[owner], mapping->bytes);
 }
 
-const struct mapping_ops mapping_shared_host = {"shared host memory", share, detach};
+const struct mapping_ops mapping_shared_host = {"shared host memory", .create = create, attach,
+                                                detach};

@@ -23,4 +23,13 @@ enum {
 /* A kernel of one algorithm takes only the front of a batch, since launching costs by the byte. */
 enum { SHORT_BATCH_BYTES = 4096 };
 
+/* What one warp does for init: it copies whole, aligned vectors to each of some targets. */
+struct setup_copy {
+    const char *from;
+    uint32_t bytes;
+    uint32_t targets;
+    bool multicast; /* their addresses are */
+    char *to[MAX_DOMAIN_RANKS];
+};
+
 #endif

@@ -4,6 +4,7 @@
 #include "kernels/cuda/flags.cuh"
 #include "kernels/cuda/norm.cuh"
 #include "kernels/cuda/queues.cuh"
+#include "kernels/cuda/setup.cuh"
 
 #include "algorithms/batch.h"
 
@@ -32,4 +33,9 @@ FOR_EACH_ALGORITHM(KERNEL_OF)
 KERNEL(batch, BATCH_BYTES)
 {
     run_batch(&batch.head, blockIdx.x);
+}
+
+extern "C" __global__ void tutti_setup(const __grid_constant__ struct setup_copy copy)
+{
+    run_setup_copy(&copy);
 }

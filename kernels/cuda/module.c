@@ -1,7 +1,5 @@
 #include "kernels/cuda/module.h"
 
-#include "kernels/cuda/geometry.h"
-
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -15,6 +13,7 @@ struct module {
     CUmodule handle;
     CUfunction kernels[ALGORITHM_COUNT];
     CUfunction batch_kernel;
+    CUfunction setup_kernel;
 };
 
 static LIST_HEAD(, module) modules;
@@ -30,6 +29,7 @@ static enum status load_kernels(struct module *module)
     for (enum algorithm algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++)
         TRY(CUDA(cuModuleGetFunction, &module->kernels[algorithm], module->handle,
                  names[algorithm]));
+    TRY(CUDA(cuModuleGetFunction, &module->setup_kernel, module->handle, "tutti_setup"));
     return CUDA(cuModuleGetFunction, &module->batch_kernel, module->handle, "tutti_batch");
 }
 
@@ -120,4 +120,16 @@ enum status module_launch(const struct module *module, const union batch *batch,
                 batch_lanes(head), 1, 1,
                 is_short ? threads_for(&head->first, head->domain.layout.ranks) : BULK_THREADS, 1,
                 1, 0, stream, NULL, parameters);
+}
+
+enum status module_copy(const struct module *module, const struct setup_copy *copy)
+{
+    CUstream stream;
+    TRY(CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+    enum status status = CUDA(cuLaunchKernel, module->setup_kernel, 1, 1, 1, WARP_THREADS, 1, 1, 0,
+                              stream, (void *[]){(void *)copy}, NULL);
+    if (status == STATUS_OK)
+        status = CUDA(cuStreamSynchronize, stream);
+    driver.cuStreamDestroy(stream);
+    return status;
 }

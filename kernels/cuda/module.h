@@ -3,6 +3,7 @@
 #define TUTTI_KERNELS_CUDA_MODULE_H
 
 #include "algorithms/plan.h"
+#include "kernels/cuda/geometry.h"
 #include "src/cuda/driver.h"
 
 struct module;
@@ -13,5 +14,8 @@ enum status module_acquire(CUcontext context, struct module **module);
 void module_release(struct module *module);
 
 enum status module_launch(const struct module *module, const union batch *batch, CUstream stream);
+
+/* Waits for the copy, but not for the program's work. */
+enum status module_copy(const struct module *module, const struct setup_copy *copy);
 
 #endif

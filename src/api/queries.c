@@ -123,8 +123,8 @@ ENTRY(ncclResult_t, ncclCommMemStats, ncclComm_t comm, ncclCommMemStat_t stat, u
         CHECK(fail(STATUS_ARGUMENT, "%s: stat is %d, but the statistics are 0 to %d.", __func__,
                    (int)stat, ncclStatGpuMemTotal));
     bool counts_arena = stat == ncclStatGpuMemPersist || stat == ncclStatGpuMemTotal;
-    *value = counts_arena && comm->comm->profile.on_gpu
-                 ? comm->comm->mapping.bytes + comm->comm->pool_on_gpu_bytes
-                 : 0;
+    const struct mapping *mapping = &comm->comm->mapping;
+    size_t arena_bytes = mapping->ops && mapping->ops->on_gpu ? mapping->bytes : 0;
+    *value = counts_arena ? arena_bytes + comm->comm->pool_on_gpu_bytes : 0;
     return ncclSuccess;
 }

@@ -1,6 +1,5 @@
 #include "src/comm/agreement.h"
 
-#include "src/base/log.h"
 #include "src/comm/domains.h"
 
 static enum status check_alike(const struct profile *profiles, uint32_t ranks)
@@ -16,15 +15,6 @@ static enum status check_alike(const struct profile *profiles, uint32_t ranks)
     return STATUS_OK;
 }
 
-/* Only an NVLink switch has multicast, and NVLink meets every limit. */
-static void warn_of_unmet_level(const struct profile *profile)
-{
-    int64_t level = profile->settings.values[SETTING_P2P_LEVEL];
-    if (profile->on_gpu && !profile->multicast && level != DISTANCE_SYS && level != DISTANCE_LOC)
-        log_once(LOG_WARNING, "NCCL_P2P_LEVEL=%s is not enforced: all GPUs access each other.",
-                 setting_word(SETTING_P2P_LEVEL, level));
-}
-
 static uint32_t lanes_wanted(const struct settings *settings)
 {
     return larger(settings->values[SETTING_MIN_CTAS], settings->values[SETTING_MIN_NCHANNELS]);
@@ -36,6 +26,13 @@ static uint32_t lanes_allowed(const struct settings *settings, uint32_t by_defau
     uint64_t channels = settings->values[SETTING_MAX_NCHANNELS];
     uint64_t most = blocks && channels ? smaller(blocks, channels) : larger(blocks, channels);
     return smaller(most ? most : larger(by_default, lanes_wanted(settings)), MAX_LANES);
+}
+
+/* A switch binds only memory of the virtual memory API. Host ranks act one out. */
+static bool can_multicast(const struct profile *profile)
+{
+    return profile->multicast && profile->sharers == 1 &&
+           (!profile->on_gpu || best_rung(profile->rungs) <= RUNG_VMM);
 }
 
 static bool multicast_allowed(const struct settings *settings)
@@ -73,15 +70,28 @@ static algorithms allowed_by(const struct settings *settings, enum collective co
                                         (protocols & PROTO_SIMPLE ? ~flags : 0));
 }
 
-static const struct speeds *speeds_of(bool on_gpu, uint32_t generation)
+/* All ranks must plan alike, so the slowest domain sets the pace. */
+static const struct speeds *speeds_of(const struct profile *profiles, const struct cluster *cluster)
 {
-    if (!on_gpu)
+    if (!profiles[0].on_gpu)
         return &speeds_host;
+    uint32_t generation = UINT32_MAX;
+    bool over_pcie = false;
+    for (uint32_t rank = 0; rank < cluster->ranks; rank++) {
+        const struct profile *profile = &profiles[rank];
+        uint32_t size = cluster_domain_size(cluster, cluster->seats[rank].domain);
+        if (size > 1 && best_rung(profile->rungs) == RUNG_HOST)
+            return &speeds_through_host;
+        over_pcie |= size > profile->sharers && !profile->nvlink;
+        generation = smaller(generation, profile->generation);
+    }
+    if (over_pcie)
+        return &speeds_pcie;
     return generation < 9 ? &speeds_ampere : generation == 9 ? &speeds_hopper : &speeds_blackwell;
 }
 
 /* The network wants long messages, so between domains half the lanes take twice the chunk. */
-enum { WIDER_BETWEEN_DOMAINS = 2 };
+enum { DEFAULT_LANES = 32, WIDER_BETWEEN_DOMAINS = 2 };
 
 static void lay_out_for_network(const struct settings *settings, uint32_t rank, uint32_t lanes,
                                 struct model *model)
@@ -105,22 +115,18 @@ enum status agree(struct profile *profiles, uint32_t ranks, uint32_t rank, uint3
     TRY(domains_form(profiles, ranks, leaders));
     TRY(cluster_make(leaders, ranks, &model->cluster));
     bool across = model->cluster.domains > 1, multicast = !across;
-    uint32_t lanes = MAX_LANES, generation = UINT32_MAX;
+    uint32_t lanes = MAX_LANES;
     for (const struct profile *profile = profiles; profile < profiles + ranks; profile++) {
-        if (profile->sharers < ranks)
-            warn_of_unmet_level(profile);
         /* A team that is not running cannot answer its peers, so all must fit on the GPU. */
         lanes = smaller(lanes, larger(profile->resident_teams / profile->sharers, 1));
         lanes = smaller(lanes, lanes_allowed(&profile->settings,
                                              DEFAULT_LANES / (across ? WIDER_BETWEEN_DOMAINS : 1)));
         model->min_lanes = larger(model->min_lanes, lanes_wanted(&profile->settings));
-        generation = smaller(generation, profile->generation);
-        multicast &=
-            profile->multicast && profile->sharers == 1 && multicast_allowed(&profile->settings);
+        multicast &= can_multicast(profile) && multicast_allowed(&profile->settings);
     }
 
     const struct settings *settings = &profiles[0].settings;
-    model->speeds = speeds_of(profiles[0].on_gpu, generation);
+    model->speeds = speeds_of(profiles, &model->cluster);
     if (across)
         lay_out_for_network(settings, rank, lanes, model);
     else

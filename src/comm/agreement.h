@@ -5,22 +5,25 @@
 #include "algorithms/plan.h"
 #include "src/base/nic.h"
 #include "src/base/settings.h"
+#include "src/comm/rungs.h"
+#include "src/topo/confidential.h"
 #include "src/topo/nvml.h"
 
-enum { DEFAULT_LANES = 32, UUID_BYTES = 16 };
+enum { UUID_BYTES = 16 };
 
 struct profile {
     struct settings settings;
     bool on_gpu;
-    bool multicast;
+    bool multicast, nvlink, c2c;
+    enum confidential confidential;
+    rungs rungs;              /* that it has, less those that agreement rules out or that failed */
     uint32_t generation;      /* the GPU's major compute capability */
     uint32_t resident_teams;  /* that can run at the same time */
     uint8_t uuid[UUID_BYTES]; /* the GPU's */
     char bus_id[BUS_ID_BYTES];
-    uint32_t machine; /* the lowest rank on it */
-    bool in_clique;   /* and able to share memory with it; asked only of several machines */
-    struct clique clique;
-    uint32_t sharers; /* ranks on its GPU, which agreement works out */
+    uint32_t machine;     /* the lowest rank on it */
+    struct clique clique; /* if it has the fabric's rung, for which only several machines look */
+    uint32_t sharers;     /* ranks on its GPU, which agreement works out */
 };
 
 /* Every rank reaches the same model, but for its own domain's layout, or the same error.

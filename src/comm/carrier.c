@@ -52,6 +52,15 @@ struct offer {
     uint32_t megabits;
 };
 
+/* A NIC and a GPU may meet at the CPU if the GPU's way there is C2C, as they may under NCCL. */
+static bool suits_gpudirect(const struct profile *profile, uint32_t distance)
+{
+    if (profile->c2c && distance == DISTANCE_PHB)
+        distance = DISTANCE_P2C;
+    return profile->on_gpu && !profile->confidential &&
+           distance <= profile->settings.values[SETTING_NET_GDR_LEVEL];
+}
+
 static enum status choose_nics(struct carrier *carrier, const struct comm *comm,
                                struct offer *offer)
 {
@@ -70,8 +79,8 @@ static enum status choose_nics(struct carrier *carrier, const struct comm *comm,
         if (stripe < offer->nics)
             offer->megabits += nic->megabits ? nic->megabits : MEGABITS_IF_UNKNOWN;
     }
-    carrier->tries_gpudirect = profile->on_gpu && carrier->transport == &transport_verbs &&
-                               choice.distance <= profile->settings.values[SETTING_NET_GDR_LEVEL];
+    carrier->tries_gpudirect =
+        carrier->transport == &transport_verbs && suits_gpudirect(profile, choice.distance);
     return STATUS_OK;
 }
 

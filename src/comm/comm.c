@@ -3,6 +3,7 @@
 #include "src/base/log.h"
 #include "src/comm/executor.h"
 #include "src/comm/gateway.h"
+#include "src/comm/ladder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,29 +43,6 @@ enum status comm_create(const struct comm_options *options, struct comm **create
     return STATUS_OK;
 }
 
-static enum status connect_executor(struct comm *comm, struct bootstrap *domain)
-{
-    struct courier courier = {.bootstrap = domain};
-    if (comm->spans_machines) /* no descriptor can pass, and none need */
-        return comm->executor->connect(comm, &courier);
-    TRY(courier_open(domain, &courier));
-    enum status status = comm->executor->connect(comm, &courier);
-    courier_close(&courier);
-    return status;
-}
-
-static enum status connect_domain(struct comm *comm, struct bootstrap *bootstrap,
-                                  const uint32_t *leaders)
-{
-    if (comm->model.cluster.domains == 1)
-        return connect_executor(comm, bootstrap);
-    struct bootstrap domain;
-    TRY(bootstrap_subgroup(bootstrap, leaders, &domain));
-    enum status status = connect_executor(comm, &domain);
-    bootstrap_leave(&domain, status);
-    return status;
-}
-
 /* `scratch` has room for a number per rank. */
 static enum status compare_profiles(struct comm *comm, struct bootstrap *bootstrap,
                                     struct profile *profiles, uint32_t *scratch)
@@ -79,19 +57,13 @@ static enum status compare_profiles(struct comm *comm, struct bootstrap *bootstr
 }
 
 static enum status agree_and_connect(struct comm *comm, struct bootstrap *bootstrap,
-                                     struct profile *profiles, uint32_t *leaders)
+                                     struct profile *profiles, uint32_t *scratch)
 {
-    uint32_t own = bootstrap->rank;
-    TRY(compare_profiles(comm, bootstrap, profiles, leaders));
-    TRY(agree(profiles, bootstrap->ranks, own, leaders, &comm->model));
-    if (bootstrap->ranks == 1)
-        return comm->executor->connect(comm, NULL);
-
-    for (uint32_t rank = 0; rank < bootstrap->ranks; rank++)
-        comm->spans_machines |=
-            leaders[rank] == leaders[own] && profiles[rank].machine != profiles[own].machine;
-    TRY(mailbox_open(&comm->mailbox, bootstrap));
-    TRY(connect_domain(comm, bootstrap, leaders));
+    TRY(compare_profiles(comm, bootstrap, profiles, scratch));
+    TRY(comm->executor->prepare(comm));
+    TRY(ladder_descend(comm, bootstrap, profiles, scratch));
+    if (bootstrap->ranks > 1)
+        TRY(mailbox_open(&comm->mailbox, bootstrap));
     return comm->model.cluster.domains > 1 ? gateway_open(comm, bootstrap, profiles) : STATUS_OK;
 }
 
@@ -100,10 +72,10 @@ static enum status set_up(struct comm *comm, struct bootstrap *bootstrap)
     TRY(failure_restore(&comm->early_failure));
     TRY(comm_check_usable(comm));
     struct profile *profiles = calloc(bootstrap->ranks, sizeof *profiles);
-    uint32_t *leaders = calloc(bootstrap->ranks, sizeof *leaders);
-    enum status status = profiles && leaders ? agree_and_connect(comm, bootstrap, profiles, leaders)
+    uint32_t *scratch = calloc(bootstrap->ranks, sizeof *scratch);
+    enum status status = profiles && scratch ? agree_and_connect(comm, bootstrap, profiles, scratch)
                                              : fail_out_of_memory();
-    free(leaders);
+    free(scratch);
     free(profiles);
     TRY(status);
 
@@ -122,6 +94,9 @@ static void announce(const struct comm *comm)
     log_line(LOG_INFO, "Rank %u of %u is ready: %s, multicast %s, lanes %u, arena %zu bytes.",
              comm->options.rank, comm->options.ranks, mapped ? comm->mapping.ops->name : "no peers",
              model->multicast ? "on" : "off", model->layout.lanes, comm->mapping.bytes);
+    if (comm->profile.confidential)
+        log_line(LOG_INFO, "Confidential Computing is %s.",
+                 confidential_name(comm->profile.confidential));
     if (mapped && comm->options.rank == 0 && !model->multicast &&
         model->allowed[COLLECTIVE_ALLREDUCE] == 1 << REDUCE_MULTICAST)
         log_line(LOG_WARNING, "%s asks for multicast, but this communicator has none. It uses %s.",

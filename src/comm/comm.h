@@ -33,13 +33,13 @@ struct comm {
     struct model model;
     union batch batch; /* its domain is set at init, and its works by each launch */
     struct mailbox mailbox;
+    enum rung rung; /* of this rank's domain */
     struct mapping mapping;
     const struct executor *executor;
     struct gpu *gpu;
     struct gateway *gateway; /* NULL if there is only one domain */
     size_t pool_on_gpu_bytes;
     uint32_t neighbours; /* the ranks on this machine */
-    bool spans_machines; /* this rank's domain does */
 
     uint32_t host_abort_word;
     uint32_t *_Atomic abort_word; /* the host's address of what the domain's `abort` points to */

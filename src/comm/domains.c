@@ -1,5 +1,7 @@
 #include "src/comm/domains.h"
 
+#include "src/base/log.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,8 +14,6 @@ struct entry {
     } key;
     uint32_t rank;
 };
-
-enum { BY_MACHINE, BY_CLIQUE, BY_GPU, BY_RANK };
 
 static int compare_keys(const struct entry *a, const struct entry *b)
 {
@@ -46,8 +46,7 @@ static uint32_t run_length(const struct entry *first, const struct entry *end)
 static enum status count_sharers(struct profile *profiles, uint32_t ranks, struct entry *entries)
 {
     for (uint32_t rank = 0; rank < ranks; rank++)
-        entries[rank] = profiles[rank].on_gpu ? entry_make(rank, BY_GPU, profiles[rank].uuid, 0)
-                                              : entry_make(rank, BY_RANK, NULL, rank);
+        entries[rank] = entry_make(rank, 0, profiles[rank].uuid, profiles[rank].on_gpu ? 0 : rank);
     qsort(entries, ranks, sizeof *entries, compare_entries);
     for (uint32_t first = 0, length; first < ranks; first += length) {
         length = run_length(entries + first, entries + ranks);
@@ -67,29 +66,49 @@ static enum status count_sharers(struct profile *profiles, uint32_t ranks, struc
     return STATUS_OK;
 }
 
-/* Whoever turns a path off has usually seen it hang or corrupt data, so it is never taken anyway.
- */
-static struct entry domain_entry(const struct profile *profile, uint32_t rank, bool by_clique)
+/* Nothing tells how far apart two GPUs are, but only whether each has NVLink. */
+static bool may_use_peers(const struct profile *profile)
 {
     const int64_t *values = profile->settings.values;
-    if (!profile->on_gpu && values[SETTING_SHM_DISABLE])
-        return entry_make(rank, BY_RANK, NULL, rank);
-    if (profile->on_gpu &&
-        (values[SETTING_P2P_DISABLE] || values[SETTING_P2P_LEVEL] == DISTANCE_LOC))
-        return entry_make(rank, BY_GPU, profile->uuid, profile->machine);
-    return by_clique ? entry_make(rank, BY_CLIQUE, profile->clique.cluster, profile->clique.id)
-                     : entry_make(rank, BY_MACHINE, NULL, profile->machine);
+    int64_t level = values[SETTING_P2P_LEVEL];
+    if (values[SETTING_P2P_DISABLE] || level == DISTANCE_LOC)
+        return false;
+    if (!profile->nvlink && level >= DISTANCE_PIX && level < DISTANCE_SYS)
+        log_once(LOG_WARNING, "NCCL_P2P_LEVEL=%s is not enforced: all GPUs access each other.",
+                 setting_word(SETTING_P2P_LEVEL, level));
+    return profile->nvlink || level >= DISTANCE_PIX;
+}
+
+/* Whoever turns a path off has usually seen it hang or corrupt data, so it is never taken anyway.
+ * The fabric is for all ranks or none. */
+static void rule_out_rungs(struct profile *profiles, uint32_t ranks)
+{
+    bool by_fabric = true;
+    for (struct profile *profile = profiles; profile < profiles + ranks; profile++) {
+        if (profile->on_gpu && profile->sharers < ranks && !may_use_peers(profile))
+            profile->rungs &= rungs_from(RUNG_HOST);
+        if (profile->settings.values[SETTING_SHM_DISABLE])
+            profile->rungs &= ~(1U << RUNG_HOST);
+        by_fabric &= best_rung(profile->rungs) == RUNG_FABRIC;
+    }
+    for (uint32_t rank = 0; !by_fabric && rank < ranks; rank++)
+        profiles[rank].rungs &= rungs_from(RUNG_VMM);
+}
+
+static struct entry domain_entry(const struct profile *profile, uint32_t rank)
+{
+    enum rung rung = best_rung(profile->rungs);
+    if (rung == RUNG_FABRIC)
+        return entry_make(rank, rung, profile->clique.cluster, profile->clique.id);
+    return entry_make(rank, rung, NULL, rung == RUNG_NETWORK ? rank : profile->machine);
 }
 
 /* More ranks than a domain holds make several of nearly equal size. */
 static void find_leaders(const struct profile *profiles, uint32_t ranks, struct entry *entries,
                          uint32_t *leaders)
 {
-    bool by_clique = true;
     for (uint32_t rank = 0; rank < ranks; rank++)
-        by_clique &= profiles[rank].in_clique;
-    for (uint32_t rank = 0; rank < ranks; rank++)
-        entries[rank] = domain_entry(&profiles[rank], rank, by_clique);
+        entries[rank] = domain_entry(&profiles[rank], rank);
     qsort(entries, ranks, sizeof *entries, compare_entries);
     for (uint32_t first = 0, length; first < ranks; first += length) {
         length = run_length(entries + first, entries + ranks);
@@ -106,6 +125,7 @@ enum status domains_form(struct profile *profiles, uint32_t ranks, uint32_t *lea
     if (!entries)
         return fail_out_of_memory();
     enum status status = count_sharers(profiles, ranks, entries);
+    rule_out_rungs(profiles, ranks);
     find_leaders(profiles, ranks, entries, leaders);
     free(entries);
     return status;

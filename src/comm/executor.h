@@ -12,6 +12,12 @@ struct reservation {
     char *for_kernels;
 };
 
+/* Why a domain cannot use its rung. */
+struct fall {
+    struct failure cause; /* or none */
+    enum rung to;         /* the best that is worth trying */
+};
+
 struct executor {
     /* Takes the device and describes it in the profile. */
     enum status (*open)(struct comm *comm);
@@ -19,10 +25,15 @@ struct executor {
     /* Adds what only a job of several machines needs to know. */
     enum status (*find_clique)(struct comm *comm);
 
-    /* Makes all that a call will need in the domain, so that calls allocate nothing. `courier` is
-     * the domain's, or NULL for a single rank. May turn the model's multicast off, on all ranks
-     * alike. */
-    enum status (*connect)(struct comm *comm, struct courier *courier);
+    /* These make all that a call will need in the domain, so that calls allocate nothing. The first
+     * is local, and comes once. */
+    enum status (*prepare)(struct comm *comm);
+
+    /* Tries the communicator's rung, with the domain's courier. All its ranks get the same `fall`,
+     * which starts with no cause and the next rung. May turn the model's multicast off. */
+    enum status (*connect)(struct comm *comm, struct courier *courier,
+                           const struct profile *profiles, struct fall *fall);
+    enum status (*disconnect)(struct comm *comm);
 
     /* Releasing empties the reservation, and does nothing to an empty one. */
     enum status (*reserve)(struct comm *comm, size_t bytes, bool on_gpu, struct reservation *made);
@@ -36,7 +47,7 @@ struct executor {
                        size_t count);
     enum status (*drain)(struct comm *comm);
 
-    /* Undoes as much of open and connect as was done, and closes the gateway. */
+    /* Undoes as much of open, prepare and connect as was done, and closes the gateway. */
     void (*close)(struct comm *comm);
 };
 

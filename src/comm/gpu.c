@@ -3,26 +3,23 @@
 
 #include "src/base/log.h"
 #include "src/comm/gateway.h"
+#include "src/comm/gpu_domain.h"
 #include "src/comm/gpu_launch.h"
 #include "src/comm/gpu_memory.h"
 #include "src/cuda/context.h"
-#include "transports/multicast.h"
+#include "src/cuda/vmm.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 _Static_assert(COMM_CURRENT_DEVICE - CURRENT_DEVICE == 0, "one meaning for one value");
 
-enum {
-    OLDEST_GENERATION = 8,
-    POLLS_BETWEEN_ABORT_CHECKS = 1024, /* about half a millisecond */
-};
+enum { OLDEST_GENERATION = 8 };
 
 struct gpu {
     struct context context;
     struct launcher launcher;
-    struct multicast multicast;
-    uint32_t *abort_word;
+    struct gpu_domain domain;
 };
 
 /* Another thread may be aborting the parent. */
@@ -33,6 +30,36 @@ static enum status inherit_context(struct comm *parent, struct context *context)
         parent->closed ? comm_check_usable(parent) : context_share(&parent->gpu->context, context);
     pthread_mutex_unlock(&parent->in_use);
     return status;
+}
+
+static enum status describe(CUdevice device, struct profile *profile)
+{
+    profile->on_gpu = true;
+    profile->generation = driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    profile->resident_teams = driver_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    if (profile->generation < OLDEST_GENERATION)
+        return fail(STATUS_USAGE,
+                    "GPU %d has compute capability %u.x, but Tutti needs 8.0 (A100) or later.",
+                    device, profile->generation);
+
+    CUuuid uuid;
+    TRY(CUDA(cuDeviceGetUuid, &uuid, device));
+    memcpy(profile->uuid, uuid.bytes, UUID_BYTES);
+    return CUDA(cuDeviceGetPCIBusId, profile->bus_id, sizeof profile->bus_id, device);
+}
+
+/* Confidential Computing refuses multicast and host registration, whatever the attributes say. */
+static enum status find_paths(CUdevice device, struct profile *profile)
+{
+    TRY(confidential_mode(&profile->confidential));
+    bool on_switch = driver_attribute(device, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED);
+    profile->multicast = on_switch && !profile->confidential;
+    profile->nvlink = on_switch || nvml_has_nvlink(profile->uuid);
+    profile->c2c = driver_has_c2c(device);
+    profile->rungs = rungs_from(vmm_is_supported(device) ? RUNG_VMM : RUNG_IPC);
+    if (profile->confidential)
+        profile->rungs &= ~(1U << RUNG_HOST);
+    return STATUS_OK;
 }
 
 static enum status open_gpu(struct comm *comm)
@@ -48,95 +75,62 @@ static enum status open_gpu(struct comm *comm)
         return status;
     }
 
-    CUdevice device = gpu->context.device;
-    struct profile *profile = &comm->profile;
     comm->gpu = gpu;
-    comm->options.device = device;
-    comm->mapping = (struct mapping){.ops = &mapping_vmm, .device = device};
-    profile->on_gpu = true;
-    profile->multicast = driver_attribute(device, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED);
-    profile->generation = driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-    profile->resident_teams = driver_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    if (profile->generation < OLDEST_GENERATION)
-        return fail(STATUS_USAGE,
-                    "GPU %d has compute capability %u.x, but Tutti needs 8.0 (A100) or later.",
-                    device, profile->generation);
-
-    CUuuid uuid;
-    TRY(CUDA(cuDeviceGetUuid, &uuid, device));
-    memcpy(profile->uuid, uuid.bytes, UUID_BYTES);
-    return CUDA(cuDeviceGetPCIBusId, profile->bus_id, sizeof profile->bus_id, device);
+    comm->options.device = gpu->context.device;
+    comm->mapping = (struct mapping){.context = &gpu->context, .maker = pthread_self()};
+    TRY(describe(gpu->context.device, &comm->profile));
+    return find_paths(gpu->context.device, &comm->profile);
 }
 
+/* Confidential Computing protects one machine, and no NVLink that leaves it. */
 static enum status find_clique(struct comm *comm)
 {
     struct profile *profile = &comm->profile;
     struct visit visit;
-    if (!profile->settings.values[SETTING_MNNVL_ENABLE] ||
+    if (!profile->settings.values[SETTING_MNNVL_ENABLE] || profile->confidential ||
         !nvml_clique_of(profile->uuid, &profile->clique))
         return STATUS_OK;
     TRY(context_enter_relaxed(&comm->gpu->context, &visit));
-    profile->in_clique = fabric_is_usable(comm->gpu->context.device);
-    context_leave(&visit);
-    if (!profile->in_clique)
+    if (fabric_is_usable(comm->gpu->context.device))
+        profile->rungs |= 1U << RUNG_FABRIC;
+    else
         log_once(LOG_WARNING, "This GPU's NVLink reaches other hosts, but it cannot share memory "
                               "with them, so they use the network. Give the job an IMEX channel, "
                               "or set NCCL_MNNVL_ENABLE=0.");
+    context_leave(&visit);
     return STATUS_OK;
 }
 
-static enum status make_abort_word(struct comm *comm)
+static enum status prepare_gpu(struct comm *comm)
 {
     struct gpu *gpu = comm->gpu;
-    CUdeviceptr for_kernels;
-    TRY(CUDA(cuMemHostAlloc, (void **)&gpu->abort_word, sizeof *gpu->abort_word,
-             CU_MEMHOSTALLOC_DEVICEMAP));
-    *gpu->abort_word = 0;
-    TRY(CUDA(cuMemHostGetDevicePointer, &for_kernels, gpu->abort_word, 0));
-    comm->abort_word = gpu->abort_word;
-    comm_domain(comm)->abort = (const uint32_t *)for_kernels;
-    comm_domain(comm)->patience = POLLS_BETWEEN_ABORT_CHECKS;
-    return STATUS_OK;
+    struct visit visit;
+    TRY(context_enter_relaxed(&gpu->context, &visit));
+    enum status status =
+        launcher_open(&gpu->launcher, gpu->context.handle, comm->options.mixes_graphs);
+    if (status == STATUS_OK && comm->options.ranks > 1)
+        status = gpu_domain_open(&gpu->domain, comm, gpu->launcher.module);
+    context_leave(&visit);
+    return status;
 }
 
-static enum status try_multicast(struct comm *comm, struct courier *courier)
-{
-    struct failure refusal;
-    TRY(multicast_connect(&comm->gpu->multicast, &comm->mapping, courier, &refusal));
-    comm_domain(comm)->multicast = comm->gpu->multicast.address;
-    comm->model.multicast = refusal.status == STATUS_OK;
-    if (!comm->model.multicast && comm->options.rank == 0)
-        log_line(LOG_WARNING,
-                 "Multicast is off for this communicator, which slows large all-reduces: %s "
-                 "NCCL_NVLS_ENABLE=0 skips the attempt.",
-                 refusal.text);
-    return STATUS_OK;
-}
-
-static enum status prepare(struct comm *comm, struct courier *courier)
-{
-    struct gpu *gpu = comm->gpu;
-    TRY(launcher_open(&gpu->launcher, gpu->context.handle, comm->options.mixes_graphs));
-    if (!courier)
-        return STATUS_OK;
-    TRY(make_abort_word(comm));
-    const struct layout *layout = &comm->model.layout;
-    if (comm->spans_machines)
-        comm->mapping.ops = &mapping_fabric;
-    TRY(mapping_connect(&comm->mapping, layout, courier));
-    if (layout->roster_bytes > 0)
-        TRY(gpu_upload(comm->mapping.arenas[courier->bootstrap->rank] + layout_roster(layout),
-                       comm->model.cluster.roster, layout->roster_bytes));
-    return comm->model.multicast ? try_multicast(comm, courier) : STATUS_OK;
-}
-
-static enum status connect_gpu(struct comm *comm, struct courier *courier)
+static enum status connect_gpu(struct comm *comm, struct courier *courier,
+                               const struct profile *profiles, struct fall *fall)
 {
     struct visit visit;
     TRY(context_enter_relaxed(&comm->gpu->context, &visit));
-    enum status status = prepare(comm, courier);
+    enum status status = gpu_domain_connect(&comm->gpu->domain, comm, courier, profiles, fall);
     context_leave(&visit);
     return status;
+}
+
+static enum status disconnect_gpu(struct comm *comm)
+{
+    struct visit visit;
+    TRY(context_enter_relaxed(&comm->gpu->context, &visit));
+    gpu_domain_disconnect(&comm->gpu->domain, comm);
+    context_leave(&visit);
+    return STATUS_OK;
 }
 
 static enum status reserve_gpu(struct comm *comm, size_t bytes, bool on_gpu,
@@ -189,16 +183,6 @@ static enum status drain_gpu(struct comm *comm)
     return status;
 }
 
-static void release_in_context(struct comm *comm)
-{
-    struct gpu *gpu = comm->gpu;
-    launcher_close(&gpu->launcher);
-    multicast_disconnect(&gpu->multicast, &comm->mapping);
-    mapping_disconnect(&comm->mapping);
-    if (gpu->abort_word)
-        driver.cuMemFreeHost(gpu->abort_word);
-}
-
 static void close_gpu(struct comm *comm)
 {
     struct visit visit;
@@ -211,7 +195,8 @@ static void close_gpu(struct comm *comm)
     gateway_close(comm);
     comm->abort_word = &comm->host_abort_word;
     if (context_enter_relaxed(&comm->gpu->context, &visit) == STATUS_OK) {
-        release_in_context(comm);
+        launcher_close(&comm->gpu->launcher);
+        gpu_domain_close(&comm->gpu->domain, comm);
         context_leave(&visit);
     }
     context_close(&comm->gpu->context);
@@ -219,6 +204,6 @@ static void close_gpu(struct comm *comm)
     comm->gpu = NULL;
 }
 
-const struct executor executor_gpu = {open_gpu,    find_clique, connect_gpu,
-                                      reserve_gpu, release_gpu, has_graphs,
-                                      run_gpu,     drain_gpu,   close_gpu};
+const struct executor executor_gpu = {open_gpu,       find_clique, prepare_gpu, connect_gpu,
+                                      disconnect_gpu, reserve_gpu, release_gpu, has_graphs,
+                                      run_gpu,        drain_gpu,   close_gpu};

@@ -39,14 +39,3 @@ void gpu_release(const struct reservation *reservation)
     else if (region->base)
         driver.cuMemFreeHost(region->base);
 }
-
-enum status gpu_upload(char *to, const void *from, size_t bytes)
-{
-    CUstream stream;
-    TRY(CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-    enum status status = CUDA(cuMemcpyHtoDAsync, (CUdeviceptr)to, from, bytes, stream);
-    if (status == STATUS_OK)
-        status = CUDA(cuStreamSynchronize, stream);
-    driver.cuStreamDestroy(stream);
-    return status;
-}

@@ -1,4 +1,5 @@
-/* The memory that a GPU's kernels need between domains. The context must be current. */
+/* The memory that a GPU's kernels share with the host and with NICs. The context must be current.
+ */
 #ifndef TUTTI_COMM_GPU_MEMORY_H
 #define TUTTI_COMM_GPU_MEMORY_H
 
@@ -9,8 +10,5 @@ enum status gpu_reserve_pinned(size_t bytes, struct reservation *made);
 enum status gpu_reserve_for_nic(CUdevice device, size_t bytes, bool with_dmabuf,
                                 struct reservation *made);
 void gpu_release(const struct reservation *reservation);
-
-/* Waits for the copy, but not for the program's work. */
-enum status gpu_upload(char *to, const void *from, size_t bytes);
 
 #endif

@@ -15,28 +15,36 @@ static enum status open_host(struct comm *comm)
 {
     comm->profile.resident_teams = 1;
     comm->profile.multicast = true; /* the primitives stand in for the switch */
+    comm->profile.rungs = rungs_from(RUNG_HOST);
     comm->mapping.ops = &mapping_shared_host;
     return STATUS_OK;
 }
 
-static enum status find_no_clique(struct comm *comm)
+static enum status need_nothing(struct comm *comm)
 {
     (void)comm;
     return STATUS_OK;
 }
 
-static enum status connect_host(struct comm *comm, struct courier *courier)
+static enum status connect_host(struct comm *comm, struct courier *courier,
+                                const struct profile *profiles, struct fall *fall)
 {
-    if (!courier)
-        return STATUS_OK;
+    (void)profiles;
     /* With too few processors, a rank that spins keeps the one that it waits for from running. */
     const struct model *model = &comm->model;
     uint32_t threads = comm->neighbours * (model->cluster.domains > 1 ? 2 : 1); /* with proxies */
     comm_domain(comm)->patience = threads <= cpu_usable_threads() ? SPINS_BEFORE_YIELDING : 0;
     comm_domain(comm)->abort = comm->abort_word;
-    TRY(mapping_connect(&comm->mapping, &model->layout, courier));
-    memcpy(comm->mapping.arenas[courier->bootstrap->rank] + layout_roster(&model->layout),
-           model->cluster.roster, model->layout.roster_bytes);
+    TRY(mapping_connect(&comm->mapping, &model->layout, courier, &fall->cause));
+    if (fall->cause.status == STATUS_OK)
+        memcpy(comm->mapping.arenas[courier->bootstrap->rank] + layout_roster(&model->layout),
+               model->cluster.roster, model->layout.roster_bytes);
+    return STATUS_OK;
+}
+
+static enum status disconnect_host(struct comm *comm)
+{
+    mapping_disconnect(&comm->mapping);
     return STATUS_OK;
 }
 
@@ -84,5 +92,13 @@ static void close_host(struct comm *comm)
     mapping_disconnect(&comm->mapping);
 }
 
-const struct executor executor_host = {open_host,    find_no_clique,  connect_host, reserve_host,
-                                       release_host, .run = run_host, drain_host,   close_host};
+const struct executor executor_host = {open_host,
+                                       .find_clique = need_nothing,
+                                       .prepare = need_nothing,
+                                       connect_host,
+                                       disconnect_host,
+                                       reserve_host,
+                                       release_host,
+                                       .run = run_host,
+                                       drain_host,
+                                       close_host};

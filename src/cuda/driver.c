@@ -50,18 +50,40 @@ void driver_record_failure(CUresult result, const char *function)
                    result, meaning ? meaning : "the driver has no text for it");
 }
 
+enum status driver_fail_out_of_memory(CUdevice device, size_t bytes)
+{
+    return fail(STATUS_CUDA, "GPU %d is out of memory: %zu more bytes were needed.", device, bytes);
+}
+
+enum status driver_zero(char *address, size_t bytes)
+{
+    CUstream stream;
+    TRY(CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+    enum status status = CUDA(cuMemsetD8Async, (CUdeviceptr)address, 0, bytes, stream);
+    if (status == STATUS_OK)
+        status = CUDA(cuStreamSynchronize, stream);
+    driver.cuStreamDestroy(stream);
+    return status;
+}
+
 int driver_attribute(CUdevice device, CUdevice_attribute attribute)
 {
     int value;
     return driver.cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS ? value : 0;
 }
 
+/* Only such a link has native atomics. */
+bool driver_has_c2c(CUdevice device)
+{
+    return driver_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED);
+}
+
 bool driver_needs_flush(CUdevice device)
 {
     enum { HOPPER = 9 };
     /* With Grace, data may come over PCIe while the word that announces it comes over C2C. The
-     * ordering attribute hides that, but only such a link has native atomics. */
-    return driver_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) ||
+     * ordering attribute hides that. */
+    return driver_has_c2c(device) ||
            driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < HOPPER ||
            driver_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) <
                CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;

@@ -9,6 +9,7 @@
 
 /* cuda.h renames many of these to their current versions, and the lookup follows it. */
 #define FOR_EACH_DRIVER_FUNCTION(X)      \
+    X(cuCtxEnablePeerAccess)             \
     X(cuCtxGetCurrent)                   \
     X(cuCtxGetDevice)                    \
     X(cuCtxPopCurrent)                   \
@@ -17,6 +18,7 @@
     X(cuDeviceCanAccessPeer)             \
     X(cuDeviceGet)                       \
     X(cuDeviceGetAttribute)              \
+    X(cuDeviceGetByPCIBusId)             \
     X(cuDeviceGetCount)                  \
     X(cuDeviceGetPCIBusId)               \
     X(cuDeviceGetUuid)                   \
@@ -30,6 +32,9 @@
     X(cuGetErrorString)                  \
     X(cuGraphRetainUserObject)           \
     X(cuInit)                            \
+    X(cuIpcCloseMemHandle)               \
+    X(cuIpcGetMemHandle)                 \
+    X(cuIpcOpenMemHandle)                \
     X(cuLaunchKernel)                    \
     X(cuMemAddressFree)                  \
     X(cuMemAddressReserve)               \
@@ -42,12 +47,13 @@
     X(cuMemGetHandleForAddressRange)     \
     X(cuMemHostAlloc)                    \
     X(cuMemHostGetDevicePointer)         \
+    X(cuMemHostRegister)                 \
+    X(cuMemHostUnregister)               \
     X(cuMemImportFromShareableHandle)    \
     X(cuMemMap)                          \
     X(cuMemRelease)                      \
     X(cuMemSetAccess)                    \
     X(cuMemUnmap)                        \
-    X(cuMemcpyHtoDAsync)                 \
     X(cuMemsetD8Async)                   \
     X(cuModuleGetFunction)               \
     X(cuModuleLoadData)                  \
@@ -57,6 +63,7 @@
     X(cuMulticastCreate)                 \
     X(cuMulticastGetGranularity)         \
     X(cuMulticastUnbind)                 \
+    X(cuPointerGetAttribute)             \
     X(cuStreamCreate)                    \
     X(cuStreamDestroy)                   \
     X(cuStreamGetCaptureInfo_v3)         \
@@ -91,8 +98,16 @@ static inline enum status driver_check(CUresult result, const char *function)
     return STATUS_CUDA;
 }
 
+enum status driver_fail_out_of_memory(CUdevice device, size_t bytes);
+
+/* Waits for the zeros, but not for the program's work. */
+enum status driver_zero(char *address, size_t bytes);
+
 /* 0 for an attribute that the driver does not know. */
 int driver_attribute(CUdevice device, CUdevice_attribute attribute);
+
+/* Whether the GPU's link to its CPU is NVLink, as with Grace. */
+bool driver_has_c2c(CUdevice device);
 
 /* Whether kernels can miss a NIC's writes to this GPU's memory even after their completion, until
  * the NIC has read from it. False says nothing of the kernels of other GPUs. */

@@ -70,8 +70,7 @@ enum status vmm_create(CUdevice device, CUmemAllocationHandleType type, size_t *
     CUresult result = rounded < *bytes ? CUDA_ERROR_OUT_OF_MEMORY
                                        : driver.cuMemCreate(handle, rounded, &properties, 0);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
-        return fail(STATUS_CUDA, "GPU %d is out of memory: %zu more bytes were needed.", device,
-                    *bytes);
+        return driver_fail_out_of_memory(device, *bytes);
     *bytes = rounded;
     return driver_check(result, "cuMemCreate");
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Not every toolkit has nvml.h, so here is the little that is needed of it. Calls give 0 if OK. */
-enum { FABRIC_COMPLETED = 3, MAX_NVLINKS = 18 };
+enum { FABRIC_ABSENT = 0, FABRIC_COMPLETED = 3, MAX_NVLINKS = 18 };
 
 struct pci_info {
     char short_bus_id[16];
@@ -113,6 +113,15 @@ bool nvml_clique_of(const uint8_t *uuid, struct clique *clique)
     memcpy(clique->cluster, fabric.cluster, sizeof clique->cluster);
     clique->id = fabric.clique;
     return true;
+}
+
+bool nvml_fabric_is_unready(const uint8_t *uuid)
+{
+    void *device = device_of(uuid);
+    struct fabric_info fabric = {.version = FABRIC_INFO_V2};
+    return device && get_fabric_info && get_fabric_info(device, &fabric) == 0 &&
+           fabric.state != FABRIC_ABSENT &&
+           (fabric.state != FABRIC_COMPLETED || fabric.status != 0);
 }
 
 bool nvml_has_nvlink(const uint8_t *uuid)

@@ -29,6 +29,9 @@ int nvml_index_of(const uint8_t *uuid);
 /* False, with `clique` untouched, unless the GPU has joined a fabric that spans machines. */
 bool nvml_clique_of(const uint8_t *uuid, struct clique *clique);
 
+/* Whether the GPU is known to be on a fabric that its manager has not set up. */
+bool nvml_fabric_is_unready(const uint8_t *uuid);
+
 /* Whether any NVLink of the GPU is active. */
 bool nvml_has_nvlink(const uint8_t *uuid);
 

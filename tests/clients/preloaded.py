@@ -44,4 +44,5 @@ def run(command: Sequence[str | Path], options: Sequence[str] = (), **variables:
         if done.returncode != 0:
             raise AssertionError(f"exit status {done.returncode}\n{done.stdout}{done.stderr}")
         launches = [json.loads(line) for line in stats.read_text().splitlines()]
-    return Outcome(done.stdout, done.stderr, launches)
+    of_calls = [launch for launch in launches if launch["kernel"] != "tutti_setup"]
+    return Outcome(done.stdout, done.stderr, of_calls)

@@ -225,7 +225,8 @@ TestOnBoth(across_a_forbidden_path_is_never_taken)
     const uint32_t domains = 3;
     struct job job = {memory, domains, .body = try_a_few, .argument = &domains};
     use_small_arena("2", "8K");
-    setenv(memory == &host_memory ? "NCCL_SHM_DISABLE" : "NCCL_P2P_DISABLE", "1", 1);
+    setenv("NCCL_SHM_DISABLE", "1", 1);
+    setenv("NCCL_P2P_DISABLE", "1", 1);
     run_job(job);
     if (memory == &host_memory)
         return;

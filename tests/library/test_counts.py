@@ -14,16 +14,17 @@ KIB = 1 << 10
 MIB = 1 << 20
 
 
-def launches(bench, size, flags="", **variables):
+def launches(bench, size, flags="", machine="hgx-h100", switches=(), **variables):
     require_cuda()
     with tempfile.TemporaryDirectory() as folder:
         stats = Path(folder, "stats")
         options = f"-g {RANKS} -d bfloat16 -b {size} -e {size} -n 1 -w 0 -c 0 {flags}"
-        words = command(bench, options, machine="hgx-h100", **variables)
+        words = command(bench, options, machine=machine, **variables)
         separator = words.index("--")
-        done = run([*words[:separator], "--stats", str(stats), *words[separator:]])
+        done = run([*words[:separator], *switches, "--stats", str(stats), *words[separator:]])
         assert done.status == 0, done.err
-        return [json.loads(line) for line in stats.read_text().splitlines()]
+        records = [json.loads(line) for line in stats.read_text().splitlines()]
+        return [record for record in records if record["kernel"] != "tutti_setup"]
 
 
 class Counts(unittest.TestCase):
@@ -86,6 +87,49 @@ class Counts(unittest.TestCase):
             "alltoall", 64 * KIB, NCCL_TUTTI_ALLTOALL_ALGO="direct", NCCL_MAX_CTAS="1"
         )
         self.check(records, "copy_direct", 56 * KIB, blocks=1)
+
+
+class Confidential(unittest.TestCase):
+    """Counts holds hgx-h100 to the same hops and fences."""
+
+    def check_off_the_host(self, records):
+        self.assertEqual({record["device"] for record in records}, set(range(RANKS)))
+        for record in records:
+            self.assertEqual(record["host_accesses"], 0)
+            self.assertNotIn(record["patience"], range(1, 8000))
+
+    def check_allreduce(self, **conditions):
+        for size, hops, fences in (KIB, 1, 0), (32 * KIB, 1, 0), (256 * KIB, 2, 0), (MIB, 2, 2):
+            records = launches("allreduce", size, **conditions)
+            self.check_off_the_host(records)
+            self.assertEqual({(each["hops"], each["fences"]) for each in records}, {(hops, fences)})
+        records = launches("allreduce", 16 * MIB, **conditions)
+        self.check_off_the_host(records)
+        for record in records:
+            self.assertAlmostEqual(record["link_bytes_out"] / (1.75 * 16 * MIB), 1, delta=0.02)
+
+    def test_protected_pcie(self):
+        self.check_allreduce(machine="hgx-h100-ppcie")
+
+    def test_encrypted_nvlink(self):
+        self.check_allreduce(machine="hgx-b200-cc")
+
+    def test_with_sglangs_variables_and_no_legacy_ipc(self):
+        for machine in ("hgx-h100-ppcie", "hgx-b200-cc"):
+            self.check_allreduce(
+                machine=machine,
+                switches=["--no-legacy-ipc"],
+                NCCL_NVLS_ENABLE="0",
+                NCCL_CUMEM_ENABLE="0",
+            )
+
+    def test_a_group_of_many_launches_needs_no_host(self):
+        with tempfile.NamedTemporaryFile("r") as stats:
+            switches = ["--process-stats", stats.name]
+            records = launches("allreduce", 16, "-m 300", "hgx-b200-cc", switches)
+            self.assertEqual(json.load(stats)["host_copies"], 0)
+        self.assertGreater(len(records), 2 * RANKS)
+        self.check_off_the_host(records)
 
 
 class MachineCode(unittest.TestCase):

@@ -30,6 +30,7 @@ def launches(machine, calls, variables=()):
         done = run(["env", *variables, *simulator(machine, "--stats", str(stats)), *client])
         assert done.status == 0, done.err
         records = [json.loads(line) for line in stats.read_text().splitlines()]
+    records = [record for record in records if record["kernel"] != "tutti_setup"]
     for device in range(RANKS):
         own = [record for record in records if record["device"] == device]
         yield from zip(calls, own, strict=True)

@@ -40,7 +40,7 @@ static void leave_gpu(void)
     context_close(&context);
 }
 
-/* `connected` is what mapping_connect gave. */
+/* `connected` is the status of mapping_connect's refusal. */
 typedef void rank_body(struct mapping *mapping, struct courier *courier, enum status connected);
 
 static void be_rank(const struct ticket *ticket, uint32_t rank, rank_body *body)
@@ -54,10 +54,11 @@ static void be_rank(const struct ticket *ticket, uint32_t rank, rank_body *body)
 
     struct courier courier = {.bootstrap = &bootstrap};
     struct layout layout = layout_make(RANKS, 1, 4096);
-    struct mapping mapping = {.ops = &mapping_fabric, .device = context.device};
-    enum status connected = mapping_connect(&mapping, &layout, &courier);
-    body(&mapping, &courier, connected);
-    bootstrap_leave(&bootstrap, connected);
+    struct mapping mapping = {.ops = &mapping_fabric, .context = &context};
+    struct failure refusal;
+    OK(mapping_connect(&mapping, &layout, &courier, &refusal));
+    body(&mapping, &courier, failure_restore(&refusal));
+    bootstrap_leave(&bootstrap, STATUS_OK);
     mapping_disconnect(&mapping);
     leave_gpu();
 }

@@ -1,5 +1,6 @@
 #include "src/topo/nvml.h"
 
+#include "src/topo/confidential.h"
 #include "tests/topo/nvml_double.h"
 #include "tests/topo/support.h"
 
@@ -40,10 +41,46 @@ Test(nvml, others_have_none)
     }
 }
 
+Test(nvml, a_fabric_is_unready_until_it_has_completed_well)
+{
+    cr_assert_not(nvml_fabric_is_unready(uuid));
+    cr_assert_not(nvml_fabric_is_unready(stranger));
+    gpu.fabric = (struct nvml_fabric){.state = 0};
+    cr_assert_not(nvml_fabric_is_unready(uuid));
+    gpu.fabric = (struct nvml_fabric){.state = 2};
+    cr_assert(nvml_fabric_is_unready(uuid));
+    gpu.fabric = (struct nvml_fabric){.state = 3, .status = NVML_NOT_SUPPORTED};
+    cr_assert(nvml_fabric_is_unready(uuid));
+}
+
 Test(nvml, any_active_link_counts)
 {
     cr_assert_not(nvml_has_nvlink(uuid));
     gpu.active_links = 1 << 17;
     cr_assert(nvml_has_nvlink(uuid));
     cr_assert_not(nvml_has_nvlink(stranger));
+}
+
+static enum confidential mode_with(const char *setting)
+{
+    enum confidential mode;
+    setenv("NCCL_TUTTI_CC", setting, 1);
+    cr_assert_eq(confidential_mode(&mode), STATUS_OK);
+    return mode;
+}
+
+Test(nvml, an_old_one_shows_confidential_computing)
+{
+    nvml_double_set_confidential(1);
+    cr_assert_eq(mode_with("auto"), CONFIDENTIAL_ON);
+    cr_assert_eq(mode_with("off"), CONFIDENTIAL_OFF);
+}
+
+Test(nvml, the_setting_can_claim_confidential_computing)
+{
+    enum confidential mode;
+    cr_assert_eq(mode_with("auto"), CONFIDENTIAL_OFF);
+    cr_assert_eq(mode_with("on"), CONFIDENTIAL_ON);
+    setenv("NCCL_TUTTI_CC", "perhaps", 1);
+    cr_assert_neq(confidential_mode(&mode), STATUS_OK);
 }

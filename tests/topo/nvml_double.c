@@ -4,7 +4,7 @@
 #include <string.h>
 
 static const struct nvml_device *devices;
-static unsigned device_count;
+static unsigned device_count, confidential;
 
 void nvml_double_list(const struct nvml_device *gpus, unsigned count)
 {
@@ -12,8 +12,19 @@ void nvml_double_list(const struct nvml_device *gpus, unsigned count)
     device_count = count;
 }
 
+void nvml_double_set_confidential(unsigned feature)
+{
+    confidential = feature;
+}
+
 enum nvml_status nvmlInit_v2(void)
 {
+    return NVML_SUCCESS;
+}
+
+enum nvml_status nvmlSystemGetConfComputeState(struct nvml_confidential_state *state)
+{
+    *state = (struct nvml_confidential_state){.environment = 2, .feature = confidential};
     return NVML_SUCCESS;
 }
 

@@ -14,4 +14,7 @@ struct nvml_device {
 
 void nvml_double_list(const struct nvml_device *gpus, unsigned count);
 
+/* It is too old to tell the mode of several GPUs. */
+void nvml_double_set_confidential(unsigned feature);
+
 #endif

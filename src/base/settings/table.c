@@ -51,14 +51,14 @@ const struct description setting_table[SETTING_COUNT] = {
         .fallback = -1, .most = 1},
 
     [SETTING_P2P_DISABLE] = {"NCCL_P2P_DISABLE", KIND_SWITCH,
-        "Forbids access between GPUs. Each is then a domain of its own, and uses the network.",
+        "Forbids access between GPUs. Those of one host then use shared host memory.",
         .most = 1},
     [SETTING_P2P_LEVEL] = {"NCCL_P2P_LEVEL", KIND_DISTANCE,
-        "LOC acts as NCCL_P2P_DISABLE=1. Other limits are not enforced, and earn a "
-        "warning unless the GPUs are on an NVLink switch with multicast.",
+        "LOC acts as NCCL_P2P_DISABLE=1, and so do NVL, NVB and C2C on a GPU with no active NVLink. "
+        "On such a GPU, other limits are not enforced and earn a warning.",
         DISTANCES, .fallback = DISTANCE_SYS},
     [SETTING_SHM_DISABLE] = {"NCCL_SHM_DISABLE", KIND_SWITCH,
-        "Forbids shared host memory. GPU ranks use none, and host ranks then use the network.",
+        "Forbids shared host memory. Ranks that would need it use the network.",
         .most = 1},
     [SETTING_NVLS_ENABLE] = {"NCCL_NVLS_ENABLE", KIND_SWITCH,
         "0 on any rank turns multicast off. Otherwise it is used where all ranks can set it up.",
@@ -95,8 +95,9 @@ const struct description setting_table[SETTING_COUNT] = {
         "How often verbs resends a packet before the link fails.",
         .fallback = 7, .most = 7, .for_network = true},
     [SETTING_NET_GDR_LEVEL] = {"NCCL_NET_GDR_LEVEL", KIND_DISTANCE,
-        "The farthest that a NIC may be from its GPU for GPUDirect. LOC turns GPUDirect off.",
-        DISTANCES, .fallback = DISTANCE_PXB, .for_network = true},
+        "The farthest that a NIC may be from its GPU for GPUDirect. LOC turns GPUDirect off. "
+        "P2C is PXB, and also the same CPU where that is Grace.",
+        DISTANCES, .fallback = DISTANCE_P2C, .for_network = true},
     [SETTING_DMABUF_ENABLE] = {"NCCL_DMABUF_ENABLE", KIND_SWITCH,
         "0 leaves GPUDirect to the nvidia-peermem module.",
         .fallback = 1, .most = 1, .for_network = true},
