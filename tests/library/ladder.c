@@ -217,11 +217,26 @@ Test(no_peers, host_memory_earns_a_warning)
     play((struct scene){RUNG_HOST, .warnings = 1, .says = "has no peer access to GPU"});
 }
 
+/* With this arena's one lane, NVLink would take 1.3 ms. */
+static void stand_slowly(struct rank *rank)
+{
+    enum { BYTES = 16 << 20 };
+    ncclSimInfo_t estimate = NCCL_SIM_INFO_INITIALIZER;
+    void *data = gpu_memory.allocate(BYTES);
+    require_ok(ncclGroupStart());
+    require_ok(ncclAllReduce(data, data, BYTES, ncclInt8, ncclSum, rank->comm, rank->stream));
+    require_ok(ncclGroupSimulateEnd(&estimate));
+    gpu_memory.release(data);
+    require(estimate.estimatedTime > (rank->comm->comm->rung == RUNG_HOST ? 7000 : 2500),
+            "the model expects %g microseconds", estimate.estimatedTime);
+    stand(rank);
+}
+
 Test(pcie, a_level_of_nvl_is_enforced)
 {
-    play((struct scene){.rung = RUNG_VMM});
+    play((struct scene){RUNG_VMM, .body = stand_slowly});
     setenv("NCCL_P2P_LEVEL", "NVL", 1);
-    play((struct scene){.rung = RUNG_HOST});
+    play((struct scene){RUNG_HOST, .body = stand_slowly});
 }
 
 Test(switched, settings_skip_rungs)

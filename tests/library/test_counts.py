@@ -127,7 +127,7 @@ class Confidential(unittest.TestCase):
         with tempfile.NamedTemporaryFile("r") as stats:
             switches = ["--process-stats", stats.name]
             records = launches("allreduce", 16, "-m 300", "hgx-b200-cc", switches)
-            self.assertEqual(json.load(stats)["host_copies"], 0)
+            self.assertEqual({json.loads(line)["host_copies"] for line in stats}, {0})
         self.assertGreater(len(records), 2 * RANKS)
         self.check_off_the_host(records)
 

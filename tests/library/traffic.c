@@ -105,6 +105,40 @@ Test(traffic, gpudirect_is_by_dmabuf_or_peermem_or_else_staged)
     cr_assert_eq(traffic_of("01", "1", sum_of(64 * KIB)).through_host, 4 * 64 * KIB);
 }
 
+/* With the default level, and a NIC that meets the first GPU of each host at their CPU. */
+static long long through_host_from_cpus_nic(void)
+{
+    char path[64];
+    int file = memfd_create("topology", 0);
+    dprintf(file, "<system version='1'><cpu numaid='0'>"
+                  "<pci busid='0000:10:00.0' class='0x030200'/>"
+                  "<pci busid='0000:70:00.0' class='0x020700'/></cpu></system>");
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    setenv("NCCL_TOPO_FILE", path, 1);
+    setenv("NCCL_NET_GDR_LEVEL", "", 1);
+    setenv("NCCL_MNNVL_ENABLE", "0", 1);
+    use_small_arena("2", "8K");
+    return traffic_of("01", "1,pci=0000:70:00.0", sum_of(64 * KIB)).through_host;
+}
+
+Test(traffic, gpudirect_does_not_cross_a_cpu)
+{
+    cr_assert_eq(through_host_from_cpus_nic(), 4 * 64 * KIB);
+}
+
+Test(grace, gpudirect_crosses_the_cpu)
+{
+    cr_assert_eq(through_host_from_cpus_nic(), 0);
+}
+
+Test(traffic, confidential_computing_tries_no_gpudirect)
+{
+    setenv("NCCL_TUTTI_CC", "on", 1);
+    setenv("NCCL_TUTTI_TLS", "off", 1);
+    use_small_arena("2", "8K");
+    cr_assert_eq(traffic_of("01", "1", sum_of(64 * KIB)).through_host, 4 * 64 * KIB);
+}
+
 /* NEEDS_FLUSH says what the machine is like. */
 Test(traffic, writes_are_flushed_only_where_they_must_be)
 {
