@@ -30,7 +30,7 @@ PORTABLE void run_batch(const struct batch_head *batch, uint32_t lane)
             continue;
         run_work(&team);
         if (work->norm_offset)
-            run_norm(team);
+            run_norm(&team);
         /* As the end of a kernel would, this hands the lane's counters to the next work. */
         if (!team_sync(&team))
             break;

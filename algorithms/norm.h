@@ -41,18 +41,18 @@ PORTABLE void norm_place(struct team *team, uint32_t place, bool came_last)
     }
 }
 
-/* A call, so that it takes no registers from the all-reduce before it. */
-OUT_OF_LINE void run_norm(struct team team)
+/* Inlined, since a kernel whose parameters escape to a call reloads them in all of its loops. */
+PORTABLE void run_norm(struct team *team)
 {
     /* Gathers the lane's sums, for its own members and for the arrival. */
-    if (!team_sync(&team))
+    if (!team_sync(team))
         return;
-    team_arrive(&team);
+    team_arrive(team);
     /* Hands the other lanes' sums to all members. */
-    team_sync(&team);
+    team_sync(team);
     uint64_t last_at = team_came_last();
-    for (uint64_t left = last_at | UINT64_C(1) << team.place; left; left &= left - 1)
-        norm_place(&team, lowest_place(left), last_at >> lowest_place(left) & 1);
+    for (uint64_t left = last_at | UINT64_C(1) << team->place; left; left &= left - 1)
+        norm_place(team, lowest_place(left), last_at >> lowest_place(left) & 1);
 }
 
 /* What comes before a norm whose sums are there already: with one rank, or between domains. */

@@ -23,7 +23,7 @@ template <size_t BYTES> struct Parameters {
         struct team team = {&batch.head.domain, &batch.head.first, blockIdx.x, blockIdx.x, false}; \
         algorithm(&team);                                                                          \
         if (can_have_norm(constant) && team.work->norm_offset)                                     \
-            run_norm(team);                                                                        \
+            run_norm(&team);                                                                       \
         if ((constant) >= COLLECTIVE_ACROSS)                                                       \
             lane_end_launch(team.domain, team.lane);                                               \
     }

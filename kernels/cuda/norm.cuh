@@ -55,10 +55,9 @@ PORTABLE uint32_t lowest_place(uint64_t places)
     return __ffsll((long long)places) - 1;
 }
 
-/* ---- Vectors: the first `bytes` bytes of one, where 16 or more means all. The rest is zero. ----
- */
+/* ---- Vectors: the first `bytes` bytes of one, where 16 or more means all, and then zeros ---- */
 
-OUT_OF_LINE Vector load_odd_vector(const char *address, uint32_t bytes)
+static __device__ __noinline__ Vector load_odd_vector(const char *address, uint32_t bytes)
 {
     Word first = load_user_word(address, bytes);
     if (bytes <= sizeof(Word))
@@ -66,7 +65,7 @@ OUT_OF_LINE Vector load_odd_vector(const char *address, uint32_t bytes)
     return {first, load_user_word(address + sizeof(Word), bytes - sizeof(Word))};
 }
 
-OUT_OF_LINE void store_odd_vector(char *address, Vector vector, uint32_t bytes)
+static __device__ __noinline__ void store_odd_vector(char *address, Vector vector, uint32_t bytes)
 {
     store_user_word(address, vector.first, bytes);
     if (bytes > sizeof(Word))

@@ -8,10 +8,8 @@
 
 #ifdef __CUDACC__
 #define PORTABLE static __device__ __forceinline__
-#define OUT_OF_LINE static __device__ __noinline__
 #else
 #define PORTABLE static inline __attribute__((always_inline, unused))
-#define OUT_OF_LINE static __attribute__((unused))
 #endif
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

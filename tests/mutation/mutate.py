@@ -40,7 +40,7 @@ TESTS = {
 ABORT_TESTS = "abort_*"
 
 # A kernel that calls each function that is not inlined and orders memory.
-CALLERS = {"reduce_column": "reduce_oneshot_flag", "run_norm": "norm_local"}
+CALLERS = {"reduce_column": "reduce_oneshot_flag"}
 
 ACQUIRE = r"ld\.acquire\.sys\.global\.u64 (%\w+), (\S+);"
 LINE_LOAD = r"ld\.relaxed\.sys\.global\.v2\.u64 \{(%\w+), (%\w+)\}, \S+;"
@@ -100,7 +100,7 @@ def function_at(path: str, line: int) -> str:
     """The function whose body holds a line: the last name that opens a definition above it."""
     above = "\n".join((SOURCE / path).read_text().splitlines()[:line])
     names: list[str] = re.findall(
-        r"^(?:template.*> )?(?:PORTABLE|OUT_OF_LINE|static) [^(\n]*?(\w+)\(", above, re.M
+        r"^(?:template.*> )?(?:PORTABLE|static) [^(\n]*?(\w+)\(", above, re.M
     )
     return names[-1]
 
@@ -135,7 +135,10 @@ def ordering_instructions(ptx: list[str]) -> Iterator[tuple[int, str, str]]:
             if not kernel:
                 sys.exit(f"Add the function that holds '{text}' to CALLERS.")
             what = "abort check" if "sys.global.u32" in text else found[1] or text.split(".")[0]
-            yield number, kernel, f"{what} of {site_of(chain, files)}"
+            site = site_of(chain, files)
+            # Several kernels end in the norm, and their own tests do not reach it.
+            tested_as = "norm_local" if "algorithms/norm.h" in site else kernel
+            yield number, tested_as, f"{what} of {site}"
 
 
 def find_mutants(ptx: list[str]) -> list[Mutant]:
