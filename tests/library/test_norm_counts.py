@@ -21,13 +21,14 @@ SMALL = {
 }
 
 
-def launches(machine, calls, variables=()):
+def launches(machine, calls, as_sglang=False):
     """Yields each call with its launch on each GPU."""
     require_cuda()
+    variables, options = (SGLANG, ["--no-legacy-ipc"]) if as_sglang else ((), [])
     client = [sys.executable, str(SOURCE / "tests/library/norm_client.py"), str(LIBRARY), *calls]
     with tempfile.TemporaryDirectory() as folder:
         stats = Path(folder, "stats")
-        done = run(["env", *variables, *simulator(machine, "--stats", str(stats)), *client])
+        done = run(["env", *variables, *simulator(machine, *options, "--stats", str(stats)), *client])
         assert done.status == 0, done.err
         records = [json.loads(line) for line in stats.read_text().splitlines()]
     records = [record for record in records if record["kernel"] != "tutti_setup"]
@@ -37,8 +38,8 @@ def launches(machine, calls, variables=()):
 
 
 class NormCounts(unittest.TestCase):
-    def check_small(self, machine, variables=()):
-        for call, record in launches(machine, SMALL, variables):
+    def check_small(self, machine, as_sglang=False):
+        for call, record in launches(machine, SMALL, as_sglang):
             hops, fences = SMALL[call]
             self.assertIn(record["hops"], range(1, hops + 1), (call, record))
             self.assertLessEqual(record["fences"], fences, (call, record))
@@ -48,14 +49,14 @@ class NormCounts(unittest.TestCase):
         self.check_small("hgx-h100")
 
     def test_in_protected_pcie(self):
-        self.check_small("hgx-h100-ppcie", SGLANG)
+        self.check_small("hgx-h100-ppcie", as_sglang=True)
 
     def test_in_cc(self):
         self.check_small("hgx-b200-cc")
 
     def test_a_large_call_sends_no_more_than_it_must(self):
         least = 2 * (16 << 20) * (RANKS - 1) / RANKS
-        for _, record in launches("hgx-b200-cc", ["norm:1024:8192"], SGLANG):
+        for _, record in launches("hgx-b200-cc", ["norm:1024:8192"], as_sglang=True):
             self.assertTrue(least <= record["link_bytes_out"] <= 1.02 * least, record)
             self.assertEqual(record["host_accesses"], 0)
 
