@@ -2,9 +2,10 @@
 EXTRA_DIST += tests/library/host.test tests/library/test_counts.py \
 	tests/library/gpu.test tests/library/variants.test tests/mutation/mutate.py \
 	tests/mutation/survivors.py tests/library/norm_client.py tests/library/test_norm_counts.py \
-	tests/library/networks.test tests/library/ladder.test
+	tests/library/networks.test tests/library/ladder.test \
+	tests/library/machines.test
 TEST_EXTENSIONS += .test
-.PHONY: check-ladder check-mutants check-programs
+.PHONY: check-ladder check-machines check-mutants check-programs
 
 if HAVE_CRITERION
 criterion_cppflags = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
@@ -47,6 +48,13 @@ TESTS += tests/library/ladder.test
 check-ladder: all
 	$(MAKE) $(AM_MAKEFLAGS) tests/library/suite
 	WHOLE_MATRIX=1 $(srcdir)/tests/library/ladder.test
+
+TESTS += tests/library/machines.test
+
+# All GPU tests on every machine but hgx-h100, which `make check` covers, or on those in MACHINES.
+check-machines: all
+	$(MAKE) $(AM_MAKEFLAGS) tests/library/suite
+	SELECTION='*' $(srcdir)/tests/library/machines.test $(MACHINES)
 
 # Too long for every check. Run it whenever the kernels change.
 check-mutants: all

@@ -33,7 +33,9 @@ static void check_memory_statistics(const struct rank *rank)
     for (ncclCommMemStat_t stat = 0; stat <= ncclStatGpuMemTotal; stat++)
         require_ok(ncclCommMemStats(rank->comm, stat, &values[stat]));
     uint64_t total = values[ncclStatGpuMemTotal];
-    require((rank->memory == &host_memory ? total == 0 : total > 1 << 20 && total <= 64 << 20) &&
+    /* GPUs that cannot reach each other keep their arenas in host memory. */
+    bool on_gpu = rank->memory != &host_memory && rank->comm->comm->mapping.ops->on_gpu;
+    require((on_gpu ? total > 1 << 20 && total <= 64 << 20 : total == 0) &&
                 values[ncclStatGpuMemPersist] == total && !values[ncclStatGpuMemSuspend] &&
                 !values[ncclStatGpuMemSuspended],
             "the memory statistics are wrong");

@@ -140,6 +140,16 @@ static int reap(pid_t *children, int count)
     return first_failure;
 }
 
+/* Under Confidential Computing a job needs a key to leave its host, and must need none to stay. */
+static void hand_out_key(const struct job *job)
+{
+    const char *key_file = getenv("KEY_BETWEEN_HOSTS");
+    if (key_file && job->hosts)
+        setenv("NCCL_TUTTI_KEY_FILE", key_file, 1);
+    else if (key_file)
+        unsetenv("NCCL_TUTTI_KEY_FILE");
+}
+
 void run_job(struct job job)
 {
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -152,6 +162,7 @@ void run_job(struct job job)
     ncclUniqueId id;
     setenv("NCCL_SOCKET_IFNAME", "lo", 1);
     setenv("NCCL_NET", "Socket", 0); /* the machine's own NICs are not ours to use */
+    hand_out_key(&job);
     cr_assert_eq(ncclGetUniqueId(&id), ncclSuccess, "%s", ncclGetLastError(NULL));
 
     pid_t children[MAX_TEST_RANKS];

@@ -195,6 +195,7 @@ class Run(unittest.TestCase):
             (["--cliques", "2", "true"], "NVLink between its hosts"),
             (["--machine", "nvl72", "--hosts", "19", "--cliques", "1", "true"], "from 2 to 19"),
             (["--write-ordering", "some", "true"], "'none', 'owner' or 'all'"),
+            (["--broken-peers=1,8", "true"], "from 0 to 7, not '8'"),
             (["--leaks", "true"], "'report' or 'fail'"),
             (["--deadlock-after", "soon", "true"], "number of seconds"),
             (["--fail", "cuMemAlloc_v2", "true"], "without _v2"),
