@@ -35,3 +35,4 @@ include tests/local.mk
 include tests/mapping/local.mk
 include tests/verbs/local.mk
 include tests/network/local.mk
+include tests/tls/local.mk

@@ -67,9 +67,23 @@ static enum status agree_and_connect(struct comm *comm, struct bootstrap *bootst
     return comm->model.cluster.domains > 1 ? gateway_open(comm, bootstrap, profiles) : STATUS_OK;
 }
 
+/* Ranks on other hosts cannot call, so those here would wait for them until the deadline. A
+ * container may see only some of its VM's GPUs. */
+static enum status check_fits_guard(const struct comm *comm, const struct bootstrap *bootstrap)
+{
+    enum { GPUS_OF_A_BOARD = 8 };
+    if (bootstrap->tree.guard.kind != GUARD_LOOPBACK || !comm->profile.on_gpu ||
+        comm->profile.settings.values[SETTING_MULTI_RANK_GPU_ENABLE] ||
+        bootstrap->ranks <= larger(GPUS_OF_A_BOARD, nvml_gpu_count()))
+        return STATUS_OK;
+    return fail(STATUS_USAGE, "%u ranks need more GPUs than this host has. " GUARD_NEEDS_KEY,
+                bootstrap->ranks);
+}
+
 static enum status set_up(struct comm *comm, struct bootstrap *bootstrap)
 {
     TRY(failure_restore(&comm->early_failure));
+    TRY(check_fits_guard(comm, bootstrap));
     TRY(comm_check_usable(comm));
     struct profile *profiles = calloc(bootstrap->ranks, sizeof *profiles);
     uint32_t *scratch = calloc(bootstrap->ranks, sizeof *scratch);
