@@ -6,6 +6,7 @@
 #include "src/bootstrap/guard.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <sys/uio.h>
 
 enum { TLS_RECORD_BYTES = 16 << 10, TLS_RECORDS_PER_KEY = 1 << 16 };
