@@ -32,7 +32,8 @@ static void *pass_all(void *argument)
     struct pollfd from[] = {[TO_CALLEE] = {accept(relay->listener, NULL, NULL), POLLIN, 0},
                             [TO_CALLER] = {socket(AF_INET, SOCK_STREAM, 0), POLLIN, 0}};
     uint32_t records[2] = {0};
-    bool open = connect(from[TO_CALLER].fd, &relay->callee.any, sizeof relay->callee.v4) == 0;
+    bool open = from[TO_CALLEE].fd >= 0 && from[TO_CALLER].fd >= 0 &&
+                connect(from[TO_CALLER].fd, &relay->callee.any, sizeof relay->callee.v4) == 0;
     while (open && poll(from, 2, -1) > 0) {
         enum direction way = from[TO_CALLER].revents ? TO_CALLER : TO_CALLEE;
         bool chosen = records[way]++ == relay->meddling.record && way == relay->meddling.direction;
