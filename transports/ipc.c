@@ -69,8 +69,7 @@ static enum status create(struct mapping *mapping, size_t zeroed, struct share *
     return driver_zero(offer.address, zeroed);
 }
 
-/* It is never disabled again, since the program and other communicators may have come to need it.
- */
+/* It stays enabled, since the program and other communicators may come to need it. */
 static enum status enable_peer_access(const struct mapping *mapping, CUcontext peer)
 {
     if (peer == mapping->context->handle)

@@ -65,7 +65,8 @@ static enum status read_marks(const struct probe *probe, const struct mark *expe
                               .to = {probe->scratch_for_kernels}};
     TRY(module_copy(probe->module, &copy));
     for (uint32_t place = 0; place < domain->ranks; place++)
-        if (memcmp(probe->scratch + place * sizeof *expected, &expected[place], sizeof *expected))
+        if (memcmp(probe->scratch + place * sizeof *expected, &expected[place], sizeof *expected) !=
+            0)
             return fail(STATUS_TIMEOUT, "A test write by GPU %s (rank %u) never reached GPU %s. %s",
                         bus_id_of(probe, place), bootstrap_rank_name(domain, place),
                         probe->comm->profile.bus_id, remedy);

@@ -314,6 +314,7 @@ static void join_by_several_ids(struct rank *rank)
 Test(gpu, scalable_init_ends_every_rendezvous, .timeout = 300)
 {
     ncclUniqueId ids[3];
+    cr_assert_eq(ncclGetUniqueId(ids), ncclSuccess); /* the first loads NVML, which keeps a file */
     int before = open_descriptors();
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         cr_assert_eq(ncclGetUniqueId(&ids[i]), ncclSuccess);

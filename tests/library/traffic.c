@@ -30,6 +30,7 @@ static struct traffic traffic_of(const char *hosts, const char *nics_per_host, s
 {
     char path[64];
     FILE *counts = fdopen(memfd_create("counts", 0), "r");
+    cr_assert_not_null(counts);
     snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(counts));
     setenv("VERBS_DOUBLE_COUNTS", path, 1);
     setenv("VERBS_DOUBLE_DEVICES", nics_per_host, 1);
