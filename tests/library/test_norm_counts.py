@@ -28,7 +28,8 @@ def launches(machine, calls, as_sglang=False):
     client = [sys.executable, str(SOURCE / "tests/library/norm_client.py"), str(LIBRARY), *calls]
     with tempfile.TemporaryDirectory() as folder:
         stats = Path(folder, "stats")
-        done = run(["env", *variables, *simulator(machine, *options, "--stats", str(stats)), *client])
+        prefix = simulator(machine, *options, "--stats", str(stats))
+        done = run(["env", *variables, *prefix, *client])
         assert done.status == 0, done.err
         records = [json.loads(line) for line in stats.read_text().splitlines()]
     records = [record for record in records if record["kernel"] != "tutti_setup"]
