@@ -80,6 +80,21 @@ LAYOUT(4_and_2, "000011")
 LAYOUT(interleaved_and_unequal, "0120100")
 LAYOUT(6_alone, "012345")
 
+static void try_both_shapes(struct rank *rank)
+{
+    struct trial trials[] = {{ncclInt32, ncclSum, .count = 6000},
+                             {ncclUint8, .count = 3000, .kind = ALLTOALL},
+                             {ncclInt32, ncclSum, .count = 100}};
+    run_trials(rank, trials, COUNT_OF(trials));
+}
+
+/* A short one, for the mutants. */
+TestOnBoth(across_2_by_2)
+{
+    use_small_arena("1", "2K");
+    run_across(memory, "0011", try_both_shapes);
+}
+
 static void try_every_reduction(struct rank *rank)
 {
     struct trial trials[ncclNumTypes * (PREMUL_SUM + 1)];

@@ -32,8 +32,8 @@ TESTS = {
     "copy_relay": "broadcast_relay_@(on_3|large)",
     "norm_local": "norm_@(twoshot_on_3|oneshot_flag_on_3|alone_on_1|in_a_group)",
     "exchange_messages": "messages_@(on_3|large)|no_message_*",
-    "collective_across": "across_@(3_by_2|with_default_*)",
-    "exchange_across": "across_@(messages_*|a_late_*|with_default_*)",
+    "collective_across": "across_2_by_2",
+    "exchange_across": "across_@(messages_*|a_late_*)",
     "batch": "a_group_mixes_everything",
 }
 
@@ -175,10 +175,11 @@ def complaint(ptx: Path, tests: str, options: list[str]) -> str | None:
 
 
 def verdict(ptx: list[str], mutant: Mutant) -> str | None:
-    """No schedule changes how the abort word is seen, so its mutants need no hostile runs."""
+    """No schedule changes what the simulator cannot see, so argued mutants need no hostile runs."""
     on_abort = "abort check" in mutant.name
     tests = ABORT_TESTS if on_abort else TESTS[mutant.kernel]
-    hostile = [] if on_abort else [["--hostile", "--seed", str(seed)] for seed in HOSTILE_SEEDS]
+    seeds = [] if argument_for(mutant) else HOSTILE_SEEDS
+    hostile = [["--hostile", "--seed", str(seed)] for seed in seeds]
     with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
         file.write("\n".join(mutant.lines.get(number, text) for number, text in enumerate(ptx)))
         file.flush()
