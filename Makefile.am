@@ -32,6 +32,7 @@ include tests/scripts/local.mk
 include tests/gpusim/local.mk
 include tests/topo/local.mk
 include tests/local.mk
+include tests/experts/local.mk
 include tests/mapping/local.mk
 include tests/verbs/local.mk
 include tests/network/local.mk

@@ -151,7 +151,7 @@ typedef struct {
     int tokens; /* T, from 0 to M */
     tuttiTokenFormat_t format;
     int rowBytes;   /* for tuttiTokenBytes: a multiple of 16 */
-    int scaleBytes; /* for tuttiTokenBytes: a multiple of 4, or 0 */
+    int scaleBytes; /* for tuttiTokenBytes: a multiple of 4, from 0 to rowBytes */
     tuttiRowLayout_t layout;
     tuttiScaleLayout_t scaleLayout;
     int capacity;

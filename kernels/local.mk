@@ -45,26 +45,36 @@ nvcc_werror = --Werror all-warnings
 ptxas_werror = --warning-as-error
 endif
 
-$(ptx_images): kernels/cuda/%.ptx: $(device_sources) $(device_headers) kernels/cuda/trim.awk
-	@$(MKDIR_P) $(@D)
-	$(AM_V_GEN)$(NVCC) -std=c++17 -lineinfo $(nvcc_werror) -I$(abs_srcdir) -arch=$* -ptx \
-		$(abs_srcdir)/kernels/cuda/kernels.cu -o $@.tmp
-	$(AM_V_at)$(AWK) -v top='$(abs_srcdir)' -f $(srcdir)/kernels/cuda/trim.awk $@.tmp > $@ && rm $@.tmp
+# The recipes serve every image. Each has a folder, with a kernels.cu and an image.S.
+make_ptx = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	$(NVCC) -std=c++17 -lineinfo $(nvcc_werror) -I$(abs_srcdir) -arch=$* -ptx \
+		$(abs_srcdir)/$(@D)/kernels.cu -o $@.tmp && \
+	$(AWK) -v top='$(abs_srcdir)' -f $(srcdir)/kernels/cuda/trim.awk $@.tmp > $@ && rm $@.tmp
 
 # Machine code is assembled from the very PTX that ships beside it. Its own line tables would
 # hold another copy of that PTX, and quadruple its size. The report of registers is for a test.
+make_cubin = $(AM_V_GEN)$(CUDA_HOME)/bin/ptxas $(ptxas_werror) -lineinfo --suppress-debug-info -v \
+	-arch=$* $< -o $@ 2> $(@:.cubin=.txt) || { cat $(@:.cubin=.txt); false; }
+
+make_fatbin = $(AM_V_GEN)$(CUDA_HOME)/bin/fatbinary --64 --compress=false --create=$@ \
+	$(foreach sm,80 90 100 120,--image3=kind=elf,sm=$(sm),file=$(@D)/sm_$(sm).cubin) \
+	$(foreach sm,80 90,--image3=kind=ptx,sm=$(sm),file=$(@D)/compute_$(sm).ptx)
+
+make_image = $(AM_V_GEN)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=compile $(CCAS) $(CCASFLAGS) \
+	-c $< -o $@
+
+$(ptx_images): kernels/cuda/%.ptx: $(device_sources) $(device_headers) kernels/cuda/trim.awk
+	$(make_ptx)
+
 kernels/cuda/sm_80.cubin: kernels/cuda/compute_80.ptx
 kernels/cuda/sm_90.cubin kernels/cuda/sm_100.cubin kernels/cuda/sm_120.cubin: \
 	kernels/cuda/compute_90.ptx
 $(cubin_images): kernels/cuda/%.cubin:
-	$(AM_V_GEN)$(CUDA_HOME)/bin/ptxas $(ptxas_werror) -lineinfo --suppress-debug-info -v \
-		-arch=$* $< -o $@ 2> $(@:.cubin=.txt) || { cat $(@:.cubin=.txt); false; }
+	$(make_cubin)
 
 kernels/cuda/kernels.fatbin: $(ptx_images) $(cubin_images)
-	$(AM_V_GEN)$(CUDA_HOME)/bin/fatbinary --64 --compress=false --create=$@ \
-		$(foreach sm,80 90 100 120,--image3=kind=elf,sm=$(sm),file=kernels/cuda/sm_$(sm).cubin) \
-		$(foreach sm,80 90,--image3=kind=ptx,sm=$(sm),file=kernels/cuda/compute_$(sm).ptx)
+	$(make_fatbin)
 
 kernels/cuda/image.lo: kernels/cuda/image.S kernels/cuda/kernels.fatbin
-	$(AM_V_GEN)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=compile $(CCAS) $(CCASFLAGS) -c $< -o $@
+	$(make_image)
 endif

@@ -74,5 +74,6 @@ libcore_la_SOURCES += src/base/nic.h src/base/ports.h src/topo/rails.h transport
 include src/bootstrap/local.mk
 include src/topo/local.mk
 include kernels/local.mk
+include src/comm/experts/local.mk
 include transports/network/local.mk
 include transports/network/verbs/local.mk

@@ -44,13 +44,20 @@ static enum status attach_peers(struct mapping *mapping, struct courier *courier
 enum status mapping_connect(struct mapping *mapping, const struct layout *layout,
                             struct courier *courier, struct failure *refusal)
 {
+    return mapping_connect_bytes(mapping, layout_bytes(layout), layout_zeroed_bytes(layout),
+                                 courier, refusal);
+}
+
+enum status mapping_connect_bytes(struct mapping *mapping, size_t bytes, size_t zeroed,
+                                  struct courier *courier, struct failure *refusal)
+{
     struct bootstrap *bootstrap = courier->bootstrap;
     struct share own = {.descriptor = -1};
     mapping->rank = bootstrap->rank;
     mapping->family = digest_of(&bootstrap->token, sizeof bootstrap->token);
-    mapping->bytes = round_up(layout_bytes(layout), VECTOR_BYTES);
-    enum status status = bootstrap_vote(
-        bootstrap, mapping->ops->create(mapping, layout_zeroed_bytes(layout), &own), refusal);
+    mapping->bytes = round_up(bytes, VECTOR_BYTES);
+    enum status status =
+        bootstrap_vote(bootstrap, mapping->ops->create(mapping, zeroed, &own), refusal);
     if (status == STATUS_OK && refusal->status == STATUS_OK)
         status = attach_peers(mapping, courier, &own, refusal);
     share_close(&own);

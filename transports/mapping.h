@@ -54,6 +54,10 @@ extern const struct mapping_ops mapping_fabric, mapping_vmm, mapping_ipc, mappin
 enum status mapping_connect(struct mapping *mapping, const struct layout *layout,
                             struct courier *courier, struct failure *refusal);
 
+/* The same for memory with a layout of its own, of which the first `zeroed` bytes are zero. */
+enum status mapping_connect_bytes(struct mapping *mapping, size_t bytes, size_t zeroed,
+                                  struct courier *courier, struct failure *refusal);
+
 /* Local. An arena lives on until the last rank has let go of it, so peers may still write to it. */
 void mapping_disconnect(struct mapping *mapping);
 

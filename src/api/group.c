@@ -139,6 +139,11 @@ ncclResult_t group_result(enum status status)
     return (ncclResult_t)status;
 }
 
+bool group_is_open(void)
+{
+    return open_group.depth > 0;
+}
+
 void group_begin(void)
 {
     if (open_group.depth++ > 0)

@@ -11,6 +11,7 @@ enum status group_add_chore(const struct chore *chore);
 /* Every call that can join a group returns through this, since its failure also fails the group. */
 ncclResult_t group_result(enum status status);
 
+bool group_is_open(void);
 void group_begin(void);
 enum status group_end(void);
 

@@ -2,6 +2,7 @@
 
 #include "src/base/log.h"
 #include "src/comm/executor.h"
+#include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
 #include "src/comm/ladder.h"
 
@@ -160,6 +161,7 @@ static enum status report_end(const struct comm *comm)
 
 enum status comm_check_unbroken(const struct comm *comm)
 {
+    routers_check((struct comm *)comm); /* what a kernel has reported is news only to the host */
     return comm->broken ? failure_restore(&comm->breakage) : STATUS_OK;
 }
 
@@ -206,6 +208,7 @@ enum status comm_close(struct comm *comm)
 {
     pthread_mutex_lock(&comm->in_use);
     enum status status = comm->executor->drain(comm);
+    routers_close(comm);
     comm->executor->close(comm);
     comm->closed = true;
     pthread_mutex_unlock(&comm->in_use);

@@ -38,6 +38,7 @@ struct comm {
     const struct executor *executor;
     struct gpu *gpu;
     struct gateway *gateway; /* NULL if there is only one domain */
+    struct router *_Atomic routers;
     size_t pool_on_gpu_bytes;
     uint32_t neighbours; /* the ranks on this machine */
 

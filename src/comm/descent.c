@@ -92,3 +92,20 @@ enum status descent_resolve(struct comm *child, struct patience patience)
 {
     return child->options.descent.splits ? split(child, patience) : shrink(child, patience);
 }
+
+enum status descent_meet_again(struct comm *comm, struct bootstrap *bootstrap)
+{
+    const struct comm_options *options = &comm->options;
+    struct patience patience = {comm->profile.settings.values[SETTING_INIT_TIMEOUT],
+                                .aborted = &comm->aborted};
+    struct descent descent = {.parent = comm};
+    struct ticket ticket;
+    struct failure unreached = {0};
+    TRY(mailbox_number(&comm->mailbox, options->ranks, NULL, 0, &descent.occasion));
+    TRY(share_ticket(&descent, patience, &ticket, &unreached));
+    TRY(bootstrap_join(&ticket, options->rank, options->ranks, patience, bootstrap));
+    enum status status = failure_restore(&unreached);
+    if (status != STATUS_OK)
+        bootstrap_leave(bootstrap, status);
+    return status;
+}

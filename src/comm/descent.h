@@ -19,4 +19,7 @@ struct descent {
  * ends with a size of 0. */
 enum status descent_resolve(struct comm *child, struct patience patience);
 
+/* Brings all ranks of a communicator to a new rendezvous, in their own order. */
+enum status descent_meet_again(struct comm *comm, struct bootstrap *bootstrap);
+
 #endif

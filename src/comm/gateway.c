@@ -10,6 +10,7 @@
 
 struct gateway {
     struct comm *comm;
+    struct carrier carrier;
     struct reservation desks, pool;
     struct shift shifts[MAX_STRIPES];
     struct network_address addresses[MAX_STRIPES];
@@ -170,6 +171,7 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
     TRY(open_or_fall_back(gateway, bootstrap, &carrier));
     announce(gateway, &carrier);
 
+    gateway->carrier = carrier;
     model->nic_rate = carrier.rate;
     comm->pool_on_gpu_bytes = gateway->pool.region.on_gpu ? gateway->pool.region.bytes : 0;
     comm_domain(comm)->uplink = (struct uplink){(struct desk *)gateway->desks.for_kernels,
@@ -187,6 +189,11 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
         TRY(proxy_join(shift, &carrier.nics[stripe]));
     }
     return STATUS_OK;
+}
+
+const struct carrier *gateway_carrier(const struct gateway *gateway)
+{
+    return &gateway->carrier;
 }
 
 void gateway_close(struct comm *comm)

@@ -10,6 +10,8 @@
 enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
                          const struct profile *profiles);
 
+const struct carrier *gateway_carrier(const struct gateway *gateway);
+
 /* Once no kernel of the communicator can run any more. Does nothing without a gateway. */
 void gateway_close(struct comm *comm);
 

@@ -156,6 +156,11 @@ static void release_gpu(struct comm *comm, struct reservation *reservation)
     *reservation = (struct reservation){0};
 }
 
+struct launcher *launcher_of(const struct comm *comm)
+{
+    return &comm->gpu->launcher;
+}
+
 static bool has_graphs(const struct comm *comm)
 {
     return graphs_exist(comm->gpu->launcher.graphs);

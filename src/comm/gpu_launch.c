@@ -136,6 +136,19 @@ static enum status end(const struct launcher *launcher, CUstream stream, CUevent
     return CUDA(cuEventRecordWithFlags, done, stream, CU_EVENT_RECORD_DEFAULT);
 }
 
+enum status launcher_begin_turn(struct launcher *launcher, CUstream stream, struct turn *turn)
+{
+    cuuint64_t capture;
+    TRY(capture_of(stream, &capture));
+    turn->captured = capture != NO_CAPTURE;
+    return begin(launcher, stream, capture, &turn->done);
+}
+
+enum status launcher_end_turn(const struct launcher *launcher, CUstream stream, struct turn turn)
+{
+    return end(launcher, stream, turn.done);
+}
+
 static enum status announce_launch(const struct call *calls, size_t count)
 {
     for (size_t i = 0; i < count; i++)

@@ -38,4 +38,14 @@ void launcher_await_graphs(const struct launcher *launcher);
 enum status launcher_run(struct launcher *launcher, struct schedule *schedule, union batch *batch,
                          struct gateway *gateway, const struct call *calls, size_t count);
 
+/* For a launch that is no batch. Between these two, it takes its turn among the others. */
+struct turn {
+    CUevent done;
+    bool captured;
+};
+enum status launcher_begin_turn(struct launcher *launcher, CUstream stream, struct turn *turn);
+enum status launcher_end_turn(const struct launcher *launcher, CUstream stream, struct turn turn);
+
+struct launcher *launcher_of(const struct comm *comm);
+
 #endif

@@ -1,5 +1,6 @@
 /* What stands in for everything that needs a GPU, in a build without the CUDA Toolkit. */
 #include "src/comm/executor.h"
+#include "src/comm/experts/router.h"
 #include "src/cuda/allocator.h"
 
 static enum status refuse(void)
@@ -27,6 +28,9 @@ static void close_nothing(struct comm *comm)
 
 const struct executor executor_gpu = {
     .open = open_nothing, .drain = drain_nothing, .close = close_nothing};
+
+/* No communicator is on a GPU, so nothing calls this. */
+const struct router_executor router_on_gpu = {0};
 
 enum status device_allocate(size_t bytes, void **address)
 {

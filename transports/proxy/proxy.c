@@ -46,6 +46,11 @@ struct survey {
     uint32_t spin_ms;
 };
 
+static bool is_busy(const struct shift *shift)
+{
+    return shift->porter ? porter_is_busy(shift->porter) : clerk_is_busy(shift->clerk);
+}
+
 static struct survey work_once(struct proxy *proxy)
 {
     struct survey survey = {0};
@@ -55,9 +60,9 @@ static struct survey work_once(struct proxy *proxy)
     pthread_mutex_lock(&proxy->lock);
     LIST_FOREACH (shift, &proxy->shifts, link) {
         enum outlook outlook = shift->outlook(shift->owner);
-        survey.moved |= clerk_work(shift->clerk, outlook);
-        survey.outlook =
-            larger(survey.outlook, clerk_is_busy(shift->clerk) ? OUTLOOK_WORK : outlook);
+        survey.moved |=
+            shift->porter ? porter_work(shift->porter, outlook) : clerk_work(shift->clerk, outlook);
+        survey.outlook = larger(survey.outlook, is_busy(shift) ? OUTLOOK_WORK : outlook);
         survey.spin_ms = larger(survey.spin_ms, shift->spin_ms);
     }
     pthread_mutex_unlock(&proxy->lock);
@@ -172,9 +177,12 @@ enum status proxy_join(struct shift *shift, const struct nic *nic)
 static void take_leave(struct shift *shift, int64_t most_ms)
 {
     struct proxy *proxy = shift->proxy;
-    clerk_take_leave(shift->clerk);
+    if (shift->porter)
+        porter_take_leave(shift->porter);
+    else
+        clerk_take_leave(shift->clerk);
     wake(proxy);
-    for (int64_t end = now_ms() + most_ms; clerk_is_busy(shift->clerk) && now_ms() < end;) {
+    for (int64_t end = now_ms() + most_ms; is_busy(shift) && now_ms() < end;) {
         pthread_mutex_unlock(&proxy->lock);
         usleep(FAREWELL_NAP_MICROSECONDS);
         visit(proxy);

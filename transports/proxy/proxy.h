@@ -7,12 +7,14 @@
 #define TUTTI_TRANSPORTS_PROXY_PROXY_H
 
 #include "transports/proxy/clerk.h"
+#include "transports/proxy/porter.h"
 
 #include <sys/queue.h>
 
 /* A clerk's place on a proxy. It stays where it is until it has left. */
 struct shift {
     struct clerk *clerk;
+    struct porter *porter; /* a router's, in place of a clerk */
     uint32_t spin_ms;
 
     /* Asked on the proxy's thread. */

@@ -1,0 +1,90 @@
+/* A router on a GPU. */
+#include "kernels/cuda/experts/module.h"
+#include "src/comm/experts/wharf.h"
+#include "src/comm/gpu_launch.h"
+#include "src/cuda/context.h"
+
+#include <stdlib.h>
+
+struct router_gpu {
+    struct experts_module module;
+};
+
+static const struct context *context_of(const struct router *router)
+{
+    return router->comm->mapping.context;
+}
+
+static enum status connect_in_context(struct router *router, struct courier *courier)
+{
+    const struct routing *routing = &router->routing;
+    router->gpu = calloc(1, sizeof *router->gpu);
+    if (!router->gpu)
+        return fail_out_of_memory();
+    TRY(experts_module_load(&router->gpu->module));
+    TRY(router_map(router, courier));
+    struct setup_copy copy = {
+        router->pinned.for_kernels + CONTACTS_OFFSET, router_contacts_bytes(routing->layout.ranks),
+        .targets = 1,
+        .to = {routing->domain.arenas[routing->domain.rank] + routing->layout.contacts}};
+    return module_copy(launcher_of(router->comm)->module, &copy);
+}
+
+static enum status connect_on_gpu(struct router *router, struct courier *courier)
+{
+    struct visit visit;
+    TRY(context_enter_relaxed(context_of(router), &visit));
+    enum status status = connect_in_context(router, courier);
+    context_leave(&visit);
+    return status;
+}
+
+static enum status launch_in_context(struct router *router, struct routed_call *call,
+                                     CUstream stream)
+{
+    struct launcher *launcher = launcher_of(router->comm);
+    struct turn turn;
+    TRY(launcher_begin_turn(launcher, stream, &turn));
+    wharf_expect(router->wharf, call, turn.captured);
+    enum status status = experts_module_launch(&router->gpu->module, call, stream);
+    if (status != STATUS_OK)
+        wharf_cancel_expected(router->wharf);
+    TRY(launcher_end_turn(launcher, stream, turn));
+    return status;
+}
+
+static enum status run_on_gpu(struct router *router, struct routed_call *call, void *stream)
+{
+    struct visit visit;
+    TRY(context_enter(context_of(router), &visit));
+    enum status status = launch_in_context(router, call, stream);
+    context_leave(&visit);
+    return status;
+}
+
+/* Where replays are not ordered, nothing else tells whether one is still running. */
+static void settle_on_gpu(struct router *router)
+{
+    const struct launcher *launcher = launcher_of(router->comm);
+    struct visit visit;
+    if (launcher->orders_replays || !graphs_exist(launcher->graphs) ||
+        context_enter_relaxed(context_of(router), &visit) != STATUS_OK)
+        return;
+    driver.cuCtxSynchronize();
+    context_leave(&visit);
+}
+
+static void close_on_gpu(struct router *router)
+{
+    struct visit visit;
+    if (router->gpu && context_enter_relaxed(context_of(router), &visit) == STATUS_OK) {
+        mapping_disconnect(&router->mapping);
+        experts_module_unload(&router->gpu->module);
+        context_leave(&visit);
+    }
+    free(router->gpu);
+    router->gpu = NULL;
+}
+
+const struct router_executor router_on_gpu = {&mapping_private, connect_on_gpu, run_on_gpu,
+                                              settle_on_gpu, close_on_gpu};
