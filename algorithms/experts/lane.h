@@ -91,6 +91,15 @@ PORTABLE void raise_fault(struct leg *leg, enum fault_kind kind, uint32_t detail
     leg->team.aborted = true;
 }
 
+/* The domain may be waiting for this rank. If a fault ended the communicator, they hear of that. */
+PORTABLE void pass_on_abort(struct leg *leg)
+{
+    uint64_t cause = member_peek(leg->routing->report);
+    if (cause)
+        member_keep_least(&leg->slate->fault, cause);
+    raise_fault(leg, FAULT_ABORTED, 0, 0);
+}
+
 /* An alarm ends every wait of its rank, and makes its later calls do nothing: they would be out of
  * step with its peers. Alarms and reports speak of no data, so any of their writers may win. */
 PORTABLE void leg_give_up(struct leg *leg)
@@ -105,7 +114,7 @@ PORTABLE void leg_give_up(struct leg *leg)
         return;
     if (fault == NO_FAULT)
         fault = member_peek(leg->arena);
-    if (fault_kind(fault) != FAULT_NONE && fault_kind(fault) != FAULT_ABORTED)
+    if (fault)
         member_post(leg->routing->report, fault);
 }
 
@@ -117,8 +126,7 @@ PORTABLE void await_batch(struct leg *leg, const void *word)
         if (member_peek(leg->arena)) {
             leg->team.aborted = true;
         } else if (!member_keep_waiting(&leg->team, &polls)) {
-            member_post(leg->arena, fault_make(FAULT_ABORTED, 0, 0, 0));
-            leg->team.aborted = true;
+            pass_on_abort(leg);
         }
     }
 }

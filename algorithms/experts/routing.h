@@ -149,7 +149,7 @@ enum fault_kind {
     FAULT_OTHER_CARGO, /* the detail is the other rank */
     FAULT_OUT_OF_TURN, /* the detail is the slot */
     FAULT_OTHER_BATCH, /* likewise */
-    FAULT_ABORTED,     /* stays in this rank's alarm */
+    FAULT_ABORTED,     /* the communicator ended while a kernel waited */
 };
 
 enum { FAULT_DETAIL_SHIFT = 32, FAULT_RANK_SHIFT = 44, FAULT_KIND_SHIFT = 56 };

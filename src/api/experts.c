@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert((int)TOKEN_FP8_UE8M0 == tuttiTokenFp8Ue8m0 && (int)TOKEN_BYTES == tuttiTokenBytes &&
-                   (int)HALF_SEND == tuttiSend && (int)HALF_RECEIVE == tuttiReceive,
+_Static_assert(TOKEN_FP8_UE8M0 - tuttiTokenFp8Ue8m0 == 0 && TOKEN_BYTES - tuttiTokenBytes == 0 &&
+                   HALF_SEND - tuttiSend == 0 && HALF_RECEIVE - tuttiReceive == 0,
                "one meaning for one value");
 
 /* Within these, a lane's counts and a row's number fit 32 bits. */

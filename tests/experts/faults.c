@@ -179,7 +179,10 @@ static void miss_a_far_rank(struct rank *rank)
         struct batch batch;
         batch_open(&batch, rank, router, (struct scenario){.config = &base_config});
         tuttiDispatch(router, &batch.dispatch, tuttiSendAndReceive, rank->stream);
-        await_error(rank, ncclRemoteError, "needs rank 2");
+        await_error(rank, ncclRemoteError, "");
+        const char *text = ncclGetLastError(rank->comm);
+        require(strstr(text, "needs rank 2") || strstr(text, rank->rank ? "Rank 0's" : "Rank 1's"),
+                "the error names neither rank 2 nor the neighbour that missed it: %s", text);
         abort_comm(rank);
         batch_close(&batch);
     }
@@ -192,7 +195,8 @@ TestOnBoth(a_far_rank_that_has_left_is_named)
 }
 
 #ifdef TUTTI_HAVE_CUDA
-/* Rank 2 stays, and never calls. More calls stand behind the one that waits. */
+/* Rank 2 calls only once the others have given up on it, with more calls behind the one that
+ * waited. */
 static void abort_a_wait(struct rank *rank)
 {
     tuttiRouter_t router = make_router(rank, rank->job->argument);
@@ -207,6 +211,12 @@ static void abort_a_wait(struct rank *rank)
     if (rank->rank != 2)
         abort_comm(rank);
     rank_meet(rank);
+    if (rank->rank == 2) {
+        tuttiDispatch(router, &batch.dispatch, tuttiSendAndReceive, rank->stream);
+        tuttiCombine(router, &batch.combine, tuttiSendAndReceive, rank->stream);
+        await_error(rank, ncclRemoteError, "");
+        abort_comm(rank);
+    }
     require_ok(tuttiRouterDestroy(router));
     batch_close(&batch);
 }

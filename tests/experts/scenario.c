@@ -160,7 +160,7 @@ void make_dispatched(const struct scenario *scenario, struct token token, void *
         make_input(scenario, token, row, scales);
         return;
     }
-    uint16_t *input = malloc(input_bytes(scenario));
+    uint16_t *input = calloc(1, input_bytes(scenario));
     make_input(scenario, token, input, NULL);
     for (size_t at = 0; at < row_bytes(scenario); at += GROUP)
         cast_group(scenario->shape.format, input + at, (uint8_t *)row + at, scales, at / GROUP);

@@ -131,6 +131,13 @@ enum status wharf_open(struct router *router, struct docks docks, struct bootstr
     return STATUS_OK;
 }
 
+/* The news of a mistake is worth a wait, since only it can tell the others what went wrong. */
+static bool is_in_a_hurry(struct wharf *wharf)
+{
+    enum fault_kind kind = fault_kind(reported_fault(wharf));
+    return wharf->router->comm->revoked && (kind == FAULT_NONE || kind == FAULT_ABORTED);
+}
+
 void wharf_close(struct router *router)
 {
     struct wharf *wharf = router->wharf;
@@ -138,8 +145,8 @@ void wharf_close(struct router *router)
         return;
     for (uint32_t stripe = 0; stripe < MAX_STRIPES; stripe++) {
         struct shift *shift = &wharf->stripes[stripe].shift;
-        if (shift->proxy) /* the news of a fault is worth a wait */
-            proxy_leave(shift, router->comm->revoked && !reported_fault(wharf));
+        if (shift->proxy)
+            proxy_leave(shift, is_in_a_hurry(wharf));
         if (shift->porter)
             porter_close(shift->porter);
     }
