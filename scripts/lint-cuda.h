@@ -36,9 +36,7 @@ __device__ unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift)
 __device__ unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift);
 __device__ unsigned atomicAdd(unsigned *address, unsigned value);
 __device__ unsigned long long atomicMin(unsigned long long *address, unsigned long long value);
-__device__ unsigned __ballot_sync(unsigned mask, int predicate);
 __device__ unsigned __match_any_sync(unsigned mask, unsigned value);
-__device__ float __shfl_xor_sync(unsigned mask, float value, int lane_mask);
 __device__ int __dp4a(int a, int b, int c);
 __host__ __device__ unsigned __vimax_s16x2_relu(unsigned a, unsigned b);
 __host__ __device__ unsigned __vimin3_u16x2(unsigned a, unsigned b, unsigned c);

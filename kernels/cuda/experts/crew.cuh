@@ -88,7 +88,7 @@ PORTABLE uint32_t crew_number(uint32_t *counters, uint32_t key)
 
 PORTABLE uint32_t crew_append(struct term *terms, uint32_t count, struct term mine)
 {
-    uint32_t bringing = __ballot_sync(WHOLE_WARP, mine.row != nullptr);
+    uint32_t bringing = warp_ballot(mine.row != nullptr);
     warp_barrier(); /* all have finished the sum that used these terms before */
     if (mine.row)
         terms[count + count_earlier(bringing)] = mine;
@@ -138,7 +138,7 @@ PORTABLE float group_magnitude(const Floats &values)
     for (int i = 0; i < BF16_PER_VECTOR; i++)
         magnitude = fmaxf(magnitude, fabsf(values.at[i]));
     for (int distance = 1; distance < SCALE_GROUP / BF16_PER_VECTOR; distance *= 2)
-        magnitude = fmaxf(magnitude, __shfl_xor_sync(WHOLE_WARP, magnitude, distance));
+        magnitude = fmaxf(magnitude, warp_swap(magnitude, distance));
     return magnitude;
 }
 
