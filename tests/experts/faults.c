@@ -104,6 +104,14 @@ static void combine_no_rows(struct batch *batch)
     batch->combine.rows = NULL;
 }
 
+static void require_next_expert_untouched(const struct batch *batch)
+{
+    const struct buffer *rows = &batch->buffers[RECV_ROWS];
+    batch->rank->memory->read(rows->image, rows->address, rows->bytes, batch->rank->stream);
+    for (size_t at = rows->bytes / 2; at < rows->bytes; at++)
+        require((uint8_t)rows->image[at] == UNTOUCHED, "byte %zu of recvRows was written", at);
+}
+
 static void suffer_mistake(struct rank *rank)
 {
     const struct mistake *mistake = rank->job->argument;
@@ -125,7 +133,7 @@ static void suffer_mistake(struct rank *rank)
                 (counts[0] == 0 && counts[1] == 0),
             "a failed dispatch counts %d and %d rows", counts[0], counts[1]);
     if (mistake->make == leave_no_room)
-        batch_check(&batch, RECV_ROWS, rank->rank == 1 ? RECV_ROWS : ROWS);
+        require_next_expert_untouched(&batch);
 
     ncclResult_t result = mistake->result ? mistake->result : ncclInvalidArgument;
     await_error(rank, result, mistake->text);
