@@ -4,15 +4,20 @@
 
 #include "algorithms/across.h"
 #include "algorithms/copy.h"
+#include "algorithms/counted.h"
 #include "algorithms/exchange.h"
 #include "algorithms/norm.h"
 #include "algorithms/reduce.h"
 
+/* A counted exchange always has a launch to itself, so its code is left out. */
 PORTABLE void run_work(struct team *team)
 {
     switch (team->work->algorithm) {
-#define RUN(constant, algorithm) \
-    case constant: algorithm(team); break;
+#define RUN(constant, algorithm)            \
+    case constant:                          \
+        if ((constant) != EXCHANGE_COUNTED) \
+            algorithm(team);                \
+        break;
         FOR_EACH_ALGORITHM(RUN)
 #undef RUN
     case ALGORITHM_COUNT: break;

@@ -234,11 +234,10 @@ PORTABLE void steward_round(struct team *team, struct board *board, uint32_t now
         board->finished[now] = idle && !unfinished;
 }
 
-PORTABLE void exchange(struct team *team, bool across)
+/* False if it was aborted. */
+PORTABLE bool exchange_rounds(struct team *team, bool across)
 {
     struct board *board = team_board();
-    if (*lane_counter(team, BULK_COUNTER) == STEP_ABORTED)
-        return;
     if (team_is_steward())
         open_queues(team, board, across);
     for (uint32_t now = 0, first = true;; now = !now, first = false) {
@@ -247,13 +246,17 @@ PORTABLE void exchange(struct team *team, bool across)
         if (team_is_steward())
             steward_round(team, board, now, across);
         /* Hands the copies to the stewards' next release, and their choice to the others. */
-        if (!team_sync(team)) {
-            lane_abandon(team);
-            return;
-        }
+        if (!team_sync(team))
+            return false;
         if (board->finished[now])
-            return;
+            return true;
     }
+}
+
+PORTABLE void exchange(struct team *team, bool across)
+{
+    if (*lane_counter(team, BULK_COUNTER) != STEP_ABORTED && !exchange_rounds(team, across))
+        lane_abandon(team);
 }
 
 PORTABLE void exchange_messages(struct team *team)

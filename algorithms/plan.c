@@ -79,6 +79,7 @@ static const struct shape {
     [NORM_LOCAL] = {.name = "norm"},
     [EXCHANGE_MESSAGES] = {"exchange", .hops = 1, .fences = 1},
     [COLLECTIVE_ACROSS] = {.name = "rails"},
+    [EXCHANGE_COUNTED] = {.name = "exchange"},
     [EXCHANGE_ACROSS] = {.name = "exchange"},
 };
 
@@ -270,6 +271,25 @@ uint64_t plan_share(const struct model *model, uint64_t message_bytes)
 {
     uint32_t lanes = plan_lanes(model, (struct wishes){0}, message_bytes / BYTES_PER_LANE);
     return round_up(divide_up(larger(message_bytes, 1), lanes), CACHE_LINE_BYTES);
+}
+
+/* No rank knows the others' counts yet, so all take every lane. */
+void plan_counted(const struct model *model, uint32_t rank, const struct call *call,
+                  struct work *work)
+{
+    const struct cluster *cluster = &model->cluster;
+    struct planned_counts *planned = (struct planned_counts *)(work + 1);
+    int64_t *heard = (int64_t *)call->recv;
+    *work = (struct work){.bytes = call->counted.send_rows * call->counted.row_bytes,
+                          .lanes = model->layout.lanes,
+                          .algorithm = EXCHANGE_COUNTED,
+                          .record_bytes = sizeof *work + sizeof *planned};
+    *planned = (struct planned_counts){
+        call->counted, heard,          (struct verdict *)(heard + cluster->ranks),
+        rank,          cluster->ranks, .least_share = BYTES_PER_LANE};
+    for (uint32_t place = 0; place < model->layout.ranks; place++)
+        planned->members[place] =
+            cluster_rank_at(cluster, (struct seat){cluster->seats[rank].domain, place});
 }
 
 double plan_exchange_microseconds(const struct model *model, uint64_t bytes, uint64_t rounds,

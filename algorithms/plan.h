@@ -54,6 +54,7 @@ struct call {
     struct reduction reduction;
     struct norm norm;
     struct wishes wishes;
+    struct counted counted; /* the rows that follow, if this is the all-to-all of their counts */
     void *stream;
     void *launched; /* an event to record at the launch, or NULL */
 };
@@ -77,6 +78,10 @@ uint32_t plan_lanes(const struct model *model, struct wishes wishes, uint64_t wo
 
 /* Both ends of a message must cut it alike, whatever else is in their groups. */
 uint64_t plan_share(const struct model *model, uint64_t message_bytes);
+
+/* Writes the work for the rows of a call that has them, with its struct planned_counts. */
+void plan_counted(const struct model *model, uint32_t rank, const struct call *call,
+                  struct work *work);
 
 /* For messages that take so many rounds, and put so many bytes on the busier direction of a link,
  * or if they are `remote` of a NIC. */

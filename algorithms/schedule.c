@@ -157,8 +157,23 @@ static bool add_collectives(struct schedule *schedule, struct filling *filling)
         if (!add_bundle(schedule, filling, &bundle))
             return false;
         schedule->unplanned = bundle.calls[bundle.count - 1] + 1;
+        if (call->counted.row_bytes) {
+            schedule->counted = call;
+            return false;
+        }
     }
     return true;
+}
+
+/* Every lane reads all the counts, so the launch that brings them must have ended. */
+static void add_counted_rows(struct schedule *schedule, struct filling *filling)
+{
+    const struct model *model = schedule->model;
+    plan_counted(model, schedule->rank, schedule->counted, next_work(filling));
+    schedule->counted = NULL;
+    accept_work(schedule, filling,
+                plan_exchange_microseconds(model, next_work(filling)->bytes, 1,
+                                           model->cluster.domains > 1));
 }
 
 /* A rank that is alone has no arena, and so no queues. */
@@ -205,8 +220,10 @@ bool schedule_next(struct schedule *schedule, union batch *batch)
 {
     struct filling filling = {batch, .used = offsetof(struct batch_head, first)};
     batch->head.works = 0;
-    if (add_collectives(schedule, &filling))
+    if (!schedule->counted && add_collectives(schedule, &filling))
         add_messages(schedule, &filling);
+    if (schedule->counted && batch->head.works == 0)
+        add_counted_rows(schedule, &filling);
     if (batch->head.works == 0 && schedule->model->cluster.domains > 1)
         add_late_norms(schedule, &filling);
     return batch->head.works > 0;

@@ -12,7 +12,8 @@ struct schedule {
     const struct call *unnormed;  /* the same for norms between domains */
     const struct call *end;
     struct messages messages;
-    double microseconds; /* modelled, for the batches so far */
+    const struct call *counted; /* whose counts are planned, and whose rows come next */
+    double microseconds;        /* modelled, for the batches so far */
 };
 
 /* Fails if the calls cannot work together. Otherwise the schedule must be closed. */

@@ -37,6 +37,7 @@ enum collective {
     X(NORM_LOCAL, norm_local)                   \
     X(EXCHANGE_MESSAGES, exchange_messages)     \
     X(COLLECTIVE_ACROSS, collective_across)     \
+    X(EXCHANGE_COUNTED, exchange_counted)       \
     X(EXCHANGE_ACROSS, exchange_across)
 
 enum algorithm {
@@ -119,6 +120,26 @@ struct message {
     uint16_t distance; /* from the sender up to the receiver, around the domain's ranks */
     uint8_t direction;
     bool remote; /* its peer is in another domain, and the distance is around all ranks */
+};
+
+/* An all-to-all of rows whose counts are in memory. */
+struct counted {
+    const char *send;
+    char *recv;
+    const int64_t *send_counts;
+    int64_t *recv_counts;
+    uint64_t send_rows, recv_rows; /* that the buffers have room for */
+    uint64_t row_bytes;            /* 0 for a call of another kind */
+};
+
+/* algorithms/counted.h explains the rest. */
+struct planned_counts {
+    struct counted counted;
+    const int64_t *heard;     /* by rank: what it sends to this one */
+    struct verdict *verdicts; /* by rank */
+    uint32_t rank, ranks;     /* of all domains */
+    uint32_t least_share;
+    uint32_t members[MAX_DOMAIN_RANKS]; /* the ranks of this domain, by place */
 };
 
 /* algorithms/rails.h has them. All but the last are in the order of the setting's words. */

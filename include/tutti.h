@@ -197,6 +197,48 @@ ncclResult_t tuttiDispatch(tuttiRouter_t router, const tuttiDispatch_t *dispatch
 ncclResult_t tuttiCombine(tuttiRouter_t router, const tuttiCombine_t *combine, tuttiHalves_t halves,
                           cudaStream_t stream);
 
+/* ---- Uneven all-to-all ---- */
+
+/* Sends sendcounts[r] elements from sendbuff + sdispls[r] to each rank r, and receives
+ * recvcounts[r] at recvbuff + rdispls[r]. The four arrays are in host memory, count elements, and
+ * are read before the call returns. Both ends must give the same count. A buffer whose counts are
+ * all 0 may be NULL. No block that is received may overlap another block, though a rank's own may
+ * stay where it is.
+ *
+ * It is a group of one ncclSend and one ncclRecv for each rank, and is matched in order with the
+ * communicator's other messages. */
+ncclResult_t tuttiAlltoAllv(const void *sendbuff, const size_t sendcounts[], const size_t sdispls[],
+                            void *recvbuff, const size_t recvcounts[], const size_t rdispls[],
+                            ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream);
+
+/* The same under RCCL's two names, which NVIDIA's library lacks, and their twins. */
+TUTTI_ENTRY(ncclResult_t, ncclAlltoAllv, const void *sendbuff, const size_t sendcounts[],
+            const size_t sdispls[], void *recvbuff, const size_t recvcounts[],
+            const size_t rdispls[], ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream);
+TUTTI_ENTRY(ncclResult_t, ncclAllToAllv, const void *sendbuff, const size_t sendcounts[],
+            const size_t sdispls[], void *recvbuff, const size_t recvcounts[],
+            const size_t rdispls[], ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream);
+
+/* An all-to-all of rows whose counts the host never sees. All four buffers are in the
+ * communicator's kind of memory and are used when the call runs, so each replay of a graph may have
+ * other counts.
+ *
+ * sendbuff begins with sendcounts[0] rows for rank 0, then those for rank 1, and so on. recvbuff is
+ * filled likewise from its start, and recvcounts[r] becomes the number from rank r. So a second
+ * call with the two sides swapped brings every row back to its place.
+ *
+ * The buffers have room for sendRows and recvRows rows, and may be NULL if that is 0. Only rowBytes
+ * must be the same on all ranks. Outputs overlap nothing. It is a collective and may be grouped,
+ * but no message may be sent before it and received after it.
+ *
+ * A count that is negative, or does not fit either buffer, touches nothing outside the buffers and
+ * leaves recvcounts of 0. It ends the communicator on all ranks: ncclCommGetAsyncError and later
+ * calls give ncclInvalidArgument, and ncclGetLastError names the sender and the receiver. A rank in
+ * another NVLink domain may get ncclRemoteError instead. */
+ncclResult_t tuttiAlltoAllvDevice(const void *sendbuff, const int64_t *sendcounts, size_t sendRows,
+                                  void *recvbuff, int64_t *recvcounts, size_t recvRows,
+                                  size_t rowBytes, ncclComm_t comm, cudaStream_t stream);
+
 #ifdef __cplusplus
 }
 #endif

@@ -35,6 +35,8 @@ libcore_la_LIBADD += kernels/cuda/image.lo
 device_headers = kernels/cuda/geometry.h kernels/minifloat.h $(algorithm_headers) \
 	src/base/layout.h src/base/portable.h src/base/ports.h
 
+device_headers += kernels/cuda/counted.cuh src/base/alarm.h
+
 ptx_images = kernels/cuda/compute_80.ptx kernels/cuda/compute_90.ptx
 cubin_images = kernels/cuda/sm_80.cubin kernels/cuda/sm_90.cubin kernels/cuda/sm_100.cubin \
 	kernels/cuda/sm_120.cubin

@@ -71,6 +71,12 @@ endif
 libcore_la_SOURCES += src/base/nic.h src/base/ports.h src/topo/rails.h transports/network/network.h \
 	transports/network/transport.h
 
+# The uneven all-to-alls.
+algorithm_headers += algorithms/counted.h
+libcore_la_SOURCES += src/api/uneven.c src/base/alarm.h src/comm/alarm.c src/comm/alarm.h \
+	kernels/host/counted.h
+EXTRA_DIST += kernels/cuda/counted.cuh
+
 include src/bootstrap/local.mk
 include src/topo/local.mk
 include kernels/local.mk

@@ -1,6 +1,7 @@
 /* One kernel per algorithm, for all types and operations, and one that runs any batch. Block i is
  * the team of lane i. */
 #include "kernels/cuda/bulk.cuh"
+#include "kernels/cuda/counted.cuh"
 #include "kernels/cuda/flags.cuh"
 #include "kernels/cuda/norm.cuh"
 #include "kernels/cuda/queues.cuh"

@@ -112,6 +112,11 @@ PORTABLE void store_relaxed(char *address, uint64_t value)
     asm volatile("st.relaxed.sys.global.u64 [%0], %1;" : : "l"(address), "l"(value) : "memory");
 }
 
+PORTABLE void store_relaxed(uint32_t *address, uint32_t value)
+{
+    asm volatile("st.relaxed.sys.global.u32 [%0], %1;" : : "l"(address), "r"(value) : "memory");
+}
+
 PORTABLE void fence_system()
 {
     asm volatile("fence.acq_rel.sys;" : : : "memory");

@@ -1,8 +1,9 @@
-/* Entry points that answer questions and explain errors. None calls CUDA or takes a lock that a
- * collective holds. */
+/* Entry points that answer questions and explain errors. None calls CUDA or waits for a lock
+ * that a collective holds. */
 #include "src/api/handle.h"
 
 #include "src/api/device_api.h"
+#include "src/comm/alarm.h"
 #include "src/topo/nvml.h"
 
 ENTRY(ncclResult_t, ncclGetVersion, int *version)
@@ -48,12 +49,14 @@ ENTRY(void, ncclResetDebugInit, void)
 
 void ncclResetDebugInitInternal(void) __attribute__((alias("ncclResetDebugInit")));
 
-/* Chores can fail late, and so can the network. */
+/* Chores can fail late, and so can the network and counts on the device. */
 ENTRY(ncclResult_t, ncclCommGetAsyncError, ncclComm_t comm, ncclResult_t *asyncError)
 {
     CHECK(check_handle(__func__, comm));
     CHECK(not_null(asyncError));
     enum status status = handle_progress(comm);
+    if (status == STATUS_OK)
+        alarm_poll(comm->comm);
     *asyncError = (ncclResult_t)(status == STATUS_OK ? comm_check_unbroken(comm->comm) : status);
     return ncclSuccess;
 }

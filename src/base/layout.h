@@ -7,11 +7,13 @@
  *   per lane, after:   BULK_SLOTS x 2 halves x n parts of part_capacity bytes | n - 1 rings
  *
  * With other domains to reach, each lane also has the counts of its ports after its lines and one
- * kept part after its rings, and the arena ends with the roster of all ranks.
+ * kept part after its rings, and the lanes are followed by the roster of all ranks. Last comes
+ * the ledger of algorithms/counted.h.
  */
 #ifndef TUTTI_BASE_LAYOUT_H
 #define TUTTI_BASE_LAYOUT_H
 
+#include "src/base/alarm.h"
 #include "src/base/ports.h"
 
 enum {
@@ -179,9 +181,16 @@ PORTABLE size_t layout_roster(const struct layout *layout)
     return layout_bulk(layout, layout->lanes);
 }
 
+/* A count for each rank of all domains, and then a verdict for each. */
+PORTABLE size_t layout_ledger(const struct layout *layout)
+{
+    return round_up(layout_roster(layout) + layout->roster_bytes, CACHE_LINE_BYTES);
+}
+
 PORTABLE size_t layout_bytes(const struct layout *layout)
 {
-    return layout_roster(layout) + layout->roster_bytes;
+    size_t ranks = larger(layout->ranks, layout->roster_bytes / sizeof(uint32_t)); /* or more */
+    return layout_ledger(layout) + ranks * (sizeof(int64_t) + sizeof(struct verdict));
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "src/comm/comm.h"
 
 #include "src/base/log.h"
+#include "src/comm/alarm.h"
 #include "src/comm/executor.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
@@ -33,7 +34,7 @@ enum status comm_create(const struct comm_options *options, struct comm **create
         return fail_out_of_memory();
     comm->options = *options;
     comm->executor = options->device == COMM_HOST ? &executor_host : &executor_gpu;
-    comm->abort_word = &comm->host_abort_word;
+    comm->abort_word = &comm->host_alarm.abort;
     mailbox_init(&comm->mailbox);
     pthread_mutex_init(&comm->in_use, NULL);
 
@@ -175,6 +176,7 @@ enum status comm_drain(struct comm *comm)
 {
     pthread_mutex_lock(&comm->in_use);
     enum status status = comm->closed ? STATUS_OK : comm->executor->drain(comm);
+    alarm_heed(comm);
     if (status == STATUS_OK && comm->aborted)
         status = report_end(comm);
     pthread_mutex_unlock(&comm->in_use);
@@ -208,6 +210,7 @@ enum status comm_close(struct comm *comm)
 {
     pthread_mutex_lock(&comm->in_use);
     enum status status = comm->executor->drain(comm);
+    alarm_heed(comm);
     routers_close(comm);
     comm->executor->close(comm);
     comm->closed = true;

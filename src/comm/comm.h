@@ -42,7 +42,7 @@ struct comm {
     size_t pool_on_gpu_bytes;
     uint32_t neighbours; /* the ranks on this machine */
 
-    uint32_t host_abort_word;
+    struct alarm host_alarm;
     uint32_t *_Atomic abort_word; /* the host's address of what the domain's `abort` points to */
     atomic_bool revoked, aborted;
     atomic_flag breaking;

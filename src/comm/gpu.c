@@ -108,7 +108,7 @@ static enum status prepare_gpu(struct comm *comm)
     TRY(context_enter_relaxed(&gpu->context, &visit));
     enum status status =
         launcher_open(&gpu->launcher, gpu->context.handle, comm->options.mixes_graphs);
-    if (status == STATUS_OK && comm->options.ranks > 1)
+    if (status == STATUS_OK)
         status = gpu_domain_open(&gpu->domain, comm, gpu->launcher.module);
     context_leave(&visit);
     return status;
@@ -198,7 +198,7 @@ static void close_gpu(struct comm *comm)
         context_leave(&visit);
     }
     gateway_close(comm);
-    comm->abort_word = &comm->host_abort_word;
+    comm->abort_word = &comm->host_alarm.abort;
     if (context_enter_relaxed(&comm->gpu->context, &visit) == STATUS_OK) {
         launcher_close(&comm->gpu->launcher);
         gpu_domain_close(&comm->gpu->domain, comm);

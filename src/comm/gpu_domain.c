@@ -14,6 +14,8 @@ enum {
     SCRATCH_OFFSET = CACHE_LINE_BYTES,
 };
 
+_Static_assert(sizeof(struct alarm) <= SCRATCH_OFFSET, "the abort word begins an alarm");
+
 enum status gpu_domain_open(struct gpu_domain *own, struct comm *comm, const struct module *module)
 {
     uint32_t ranks = comm->options.ranks;

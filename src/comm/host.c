@@ -17,6 +17,7 @@ static enum status open_host(struct comm *comm)
     comm->profile.multicast = true; /* the primitives stand in for the switch */
     comm->profile.rungs = rungs_from(RUNG_HOST);
     comm->mapping.ops = &mapping_shared_host;
+    comm_domain(comm)->abort = comm->abort_word;
     return STATUS_OK;
 }
 
@@ -34,7 +35,6 @@ static enum status connect_host(struct comm *comm, struct courier *courier,
     const struct model *model = &comm->model;
     uint32_t threads = comm->neighbours * (model->cluster.domains > 1 ? 2 : 1); /* with proxies */
     comm_domain(comm)->patience = threads <= cpu_usable_threads() ? SPINS_BEFORE_YIELDING : 0;
-    comm_domain(comm)->abort = comm->abort_word;
     TRY(mapping_connect(&comm->mapping, &model->layout, courier, &fall->cause));
     if (fall->cause.status == STATUS_OK)
         memcpy(comm->mapping.arenas[courier->bootstrap->rank] + layout_roster(&model->layout),

@@ -1,14 +1,17 @@
 #include "src/comm/run.h"
 
+#include "src/comm/alarm.h"
 #include "src/comm/executor.h"
 
 static enum status run(struct comm *comm, const struct call *calls, size_t count)
 {
     struct schedule schedule;
+    alarm_heed(comm);
     TRY(comm_check_usable(comm));
     TRY(schedule_open(&schedule, &comm->model, comm->options.rank, calls, count));
     enum status status = comm->executor->run(comm, &schedule, calls, count);
     schedule_close(&schedule);
+    alarm_heed(comm);
     return status == STATUS_OK ? comm_check_usable(comm) : status;
 }
 
