@@ -39,3 +39,10 @@ perf_scatter_bench_LDADD = perf/libharness.la libnccl.la
 perf_scatter_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
 perf_sendrecv_bench_LDADD = perf/libharness.la libnccl.la
 perf_sendrecv_bench_LDFLAGS = $(BENCH_LINK_FLAGS)
+
+bin_PROGRAMS += perf/moe_bench
+perf_moe_bench_SOURCES = perf/moe_bench.c perf/moe/batch.c perf/moe/batch.h perf/moe/layer.c \
+	perf/moe/layer.h
+perf_moe_bench_CPPFLAGS = $(AM_CPPFLAGS) -DTUTTI_NO_CUDA_HEADERS
+perf_moe_bench_LDADD = perf/libharness.la libnccl.la -lm
+perf_moe_bench_LDFLAGS = $(BENCH_LINK_FLAGS)

@@ -33,8 +33,18 @@ struct call {
     cudaStream_t stream;
 };
 
+struct plan;
+struct worker;
+
+/* Expert routing is no collective of one type and size. It has its own flags, columns and these. */
+struct routing_bench {
+    void (*complete_plan)(struct plan *plan);
+    void (*measure)(struct worker *worker);
+};
+
 struct collective {
     const char *name;
+    const struct routing_bench *routes; /* or NULL; with it, the rest is unused */
     bool reduces;
     bool has_root;
     bool only_root_receives;

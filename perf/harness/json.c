@@ -82,6 +82,19 @@ static void put(json_t *object, const char *key, json_t *value)
     json_object_set_new(object, key, value);
 }
 
+/* The keys of a sweep give way to those of a layer. */
+static void describe_layer(json_t *config, const struct options *options)
+{
+    static const char *const unused[] = {"minimum_bytes", "maximum_bytes", "step_factor",
+                                         "step_bytes"};
+
+    for (size_t i = 0; i < sizeof unused / sizeof *unused; i++)
+        json_object_del(config, unused[i]);
+    put(config, "experts", json_integer(options->experts));
+    put(config, "topk", json_integer(options->topk));
+    put(config, "hidden", json_integer(options->hidden));
+}
+
 static json_t *configuration(const struct plan *plan)
 {
     const struct options *options = &plan->options;
@@ -108,6 +121,8 @@ static json_t *configuration(const struct plan *plan)
     put(config, "per_iter_timing", json_false());
     put(config, "per_iter_skip", json_integer(0));
     put(config, "parallel_init", json_boolean(options->parallel_init));
+    if (plan->collective->routes)
+        describe_layer(config, options);
     put(config, "devices", json_array());
     return config;
 }
@@ -179,9 +194,22 @@ static json_t *result_value(const struct options *options, const struct result *
     return value;
 }
 
-void json_output_row(const struct report *report, const struct row *row)
+static json_t *routing_row(const struct options *options, const struct row *row)
 {
-    const struct options *options = &report->plan->options;
+    json_t *value = json_object(), *dispatch = result_value(options, &row->dispatch);
+
+    json_object_del(dispatch, "nwrong"); /* the round trip's covers both */
+    put(value, "routing", json_string(routing_names[row->routing]));
+    put(value, "tokens", json_integer(options->tokens));
+    put(value, "mode", json_string(mode_names[options->mode]));
+    put(value, "format", json_string(format_names[options->format]));
+    put(value, "dispatch", dispatch);
+    put(value, "round_trip", result_value(options, &row->round_trip));
+    return value;
+}
+
+static json_t *collective_row(const struct options *options, const struct row *row)
+{
     json_t *value = json_object();
 
     put(value, "size", json_integer(row->bytes));
@@ -194,7 +222,16 @@ void json_output_row(const struct report *report, const struct row *row)
     put(value, "in_place", result_value(options, &row->in_place));
     put(value, "actual_iterations", json_integer(options->iterations));
     put(value, "experiment_name", json_string(""));
-    json_array_append_new(member(report->json, "results"), value);
+    return value;
+}
+
+void json_output_row(const struct report *report, const struct row *row)
+{
+    const struct plan *plan = report->plan;
+
+    json_array_append_new(member(report->json, "results"),
+                          plan->collective->routes ? routing_row(&plan->options, row)
+                                                   : collective_row(&plan->options, row));
 }
 
 void json_output_error(const struct report *report, const char *text)

@@ -14,13 +14,34 @@ enum kind {
     TYPE,
     OPERATION,
     MEMORY,
+    WORD,    /* one of a list of names */
     TEXT,    /* the kinds before this one are kept as a long */
     LACKING, /* a flag of nccl-tests that we accept only at its default value, `min` */
     HELP,
 };
 
 /* Flags without a letter. */
-enum { FLAG_RANKS = 256, FLAG_MEMORY, FLAG_RENDEZVOUS };
+enum {
+    FLAG_RANKS = 256,
+    FLAG_MEMORY,
+    FLAG_RENDEZVOUS,
+
+    /* Only expert routing has these. */
+    FLAG_EXPERTS,
+    FLAG_TOPK,
+    FLAG_HIDDEN,
+    FLAG_TOKENS,
+    FLAG_ROUTING,
+    FLAG_MODE,
+    FLAG_FORMAT,
+};
+
+/* Those of the lettered flags that it has too. */
+static const char routing_letters[] = "tnwcGTaJh";
+
+const char *const routing_names[] = {"uniform", "skewed", "grouped", "all", NULL};
+const char *const mode_names[] = {"latency", "throughput", NULL};
+const char *const format_names[] = {"fp8", "bf16", NULL};
 
 struct flag {
     int letter;
@@ -40,6 +61,14 @@ static const struct flag flags[] = {
     {FLAG_MEMORY, "memory", MEMORY, AT(memory), 0, 0, "gpu|host", "GPUs if there are any"},
     {FLAG_RENDEZVOUS, "rendezvous", TEXT, AT(rendezvous), 0, 0, "HOST:PORT",
      "where a launcher's ranks meet rank 0"},
+    {FLAG_EXPERTS, "experts", NUMBER, AT(experts), 1, 2048, "N", "of all ranks together (256)"},
+    {FLAG_TOPK, "topk", NUMBER, AT(topk), 1, 32, "N", "experts per token (8)"},
+    {FLAG_HIDDEN, "hidden", NUMBER, AT(hidden), 8, 1 << 16, "N", "elements per token (7168)"},
+    {FLAG_TOKENS, "tokens", NUMBER, AT(tokens), 1, 1 << 16, "N", "tokens per rank (128)"},
+    {FLAG_ROUTING, "routing", WORD, AT(routing), 0, 0, "NAME",
+     "uniform, skewed, grouped or all (all)"},
+    {FLAG_MODE, "mode", WORD, AT(mode), 0, 0, "NAME", "latency or throughput (latency)"},
+    {FLAG_FORMAT, "format", WORD, AT(format), 0, 0, "NAME", "fp8 or bf16 (fp8)"},
     {'t', "nthreads", NUMBER, AT(threads), 1, MAX_OWN_RANKS, "N", "threads per process (1)"},
     {'g', "ngpus", NUMBER, AT(gpus), 1, MAX_OWN_RANKS, "N", "GPUs per thread (1)"},
     {'p', "parallel_init", NUMBER, AT(parallel_init), 0, 1, "0|1", "threads join separately (0)"},
@@ -80,6 +109,14 @@ static const struct flag flags[] = {
 enum { FLAG_COUNT = sizeof flags / sizeof *flags };
 
 static const char *program_name;
+static bool program_routes;
+
+static bool program_has(const struct flag *flag)
+{
+    if (flag->letter >= FLAG_RANKS)
+        return program_routes || flag->letter < FLAG_EXPERTS;
+    return !program_routes || strchr(routing_letters, flag->letter);
+}
 
 void refuse(const char *format, ...)
 {
@@ -125,15 +162,21 @@ static const char *choices(enum kind kind)
 static _Noreturn void show_help(void)
 {
     printf("Usage: %s [OPTION]...\n"
-           "Times a collective and checks every value of its result. With no options it sweeps\n"
-           "sizes on all GPUs, or in host memory if there are none. Defaults are in brackets.\n"
+           "%s on all GPUs, or in host memory if there are none. Defaults are in brackets.\n"
            "Under srun, mpirun or torchrun, all the launcher's processes form one run.\n\n",
-           program_name);
+           program_name,
+           program_routes ? "Times expert dispatch and combine, and checks every value. With no "
+                            "options it\nruns"
+                          : "Times a collective and checks every value of its result. With no "
+                            "options it sweeps\nsizes");
     for (const struct flag *flag = flags; flag < flags + FLAG_COUNT; flag++)
-        if (flag->kind != LACKING)
+        if (flag->kind != LACKING && program_has(flag))
             printf("  %-23s %-9s %s\n", spelling(flag), flag->argument, flag->help);
-    printf("\nTYPE:%s\n", choices(TYPE));
-    printf("OP:%s\n", choices(OPERATION));
+    printf("\n");
+    if (!program_routes) {
+        printf("TYPE:%s\n", choices(TYPE));
+        printf("OP:%s\n", choices(OPERATION));
+    }
     printf("Exit status: 0 if all is right, 1 on a wrong value or a failure, 2 on bad options.\n");
     exit(0);
 }
@@ -176,6 +219,17 @@ static long parse_choice(const struct flag *flag, const char *text)
     return EVERY;
 }
 
+static long parse_word(const struct flag *flag, const char *text)
+{
+    const char *const *names = flag->letter == FLAG_ROUTING ? routing_names
+                               : flag->letter == FLAG_MODE  ? mode_names
+                                                            : format_names;
+    for (int i = 0; names[i]; i++)
+        if (!strcmp(text, names[i]))
+            return i;
+    refuse("%s takes %s, not '%s'", spelling(flag), flag->help, text);
+}
+
 static long parse_memory(const char *text, long so_far)
 {
     if (!strcmp(text, "gpu"))
@@ -208,6 +262,7 @@ static void apply(const struct flag *flag, const char *text, struct options *opt
     case TYPE:
     case OPERATION: *value = parse_choice(flag, text); break;
     case MEMORY: *value = parse_memory(text, *value); break;
+    case WORD: *value = parse_word(flag, text); break;
     case TEXT: *(const char **)field = text; break;
     case LACKING: require_default(flag, text); break;
     case HELP: show_help();
@@ -249,10 +304,15 @@ static const struct options defaults = {
     .cycles = 1,
     .checks = 1,
     .cta_policy = UNSET,
+    .experts = 256,
+    .topk = 8,
+    .hidden = 7168,
+    .tokens = UNSET,
+    .routing = ROUTING_ALL,
     .average = AVERAGE_MEAN,
 };
 
-struct options options_parse(const char *program, int argc, char **argv)
+struct options options_parse(const char *program, bool routes, int argc, char **argv)
 {
     struct options options = defaults;
     struct option names[FLAG_COUNT + 1] = {0};
@@ -260,9 +320,12 @@ struct options options_parse(const char *program, int argc, char **argv)
     int letter;
 
     program_name = program;
-    for (int i = 0; i < FLAG_COUNT; i++) {
+    program_routes = routes;
+    for (int i = 0, named = 0; i < FLAG_COUNT; i++) {
+        if (!program_has(&flags[i]))
+            continue;
         bool takes_value = flags[i].kind != HELP;
-        names[i] = (struct option){flags[i].name, takes_value, NULL, flags[i].letter};
+        names[named++] = (struct option){flags[i].name, takes_value, NULL, flags[i].letter};
         if (flags[i].letter < FLAG_RANKS)
             next += sprintf(next, "%c%s", flags[i].letter, takes_value ? ":" : "");
     }

@@ -2,6 +2,8 @@
 #ifndef PERF_OPTIONS_H
 #define PERF_OPTIONS_H
 
+#include <stdbool.h>
+
 enum {
     UNSET = -1,
     EVERY = -2, /* "all", for type and op */
@@ -16,6 +18,12 @@ enum registration { REGISTER_NOTHING, REGISTER_BUFFERS, REGISTER_WINDOWS };
 
 /* What follows each iteration. */
 enum blocking { BLOCK_NEVER, BLOCK_TIMED_BARRIER, BLOCK_WAIT, BLOCK_UNTIMED_BARRIER };
+
+/* Of expert routing. Each list of names ends with NULL. */
+enum routing { ROUTING_UNIFORM, ROUTING_SKEWED, ROUTING_GROUPED, ROUTING_ALL };
+enum mode { MODE_LATENCY, MODE_THROUGHPUT };
+enum format { FORMAT_FP8, FORMAT_BF16 };
+extern const char *const routing_names[], *const mode_names[], *const format_names[];
 
 /* Numbers are all long, so that one table can describe them. */
 struct options {
@@ -32,12 +40,15 @@ struct options {
     long blocking, null_stream, registration, cta_policy;
     long timeout;
 
+    long experts, topk, hidden, tokens, routing, mode, format;
+
     long average, cpu_time, timestamps;
     const char *json_path;
     const char *rendezvous;
 };
 
-struct options options_parse(const char *program, int argc, char **argv);
+/* `routes` picks the flags of expert routing in place of those of collectives. */
+struct options options_parse(const char *program, bool routes, int argc, char **argv);
 
 /* A flag in whose value they differ, or NULL. Paths and addresses may differ. */
 const char *options_difference(const struct options *a, const struct options *b);

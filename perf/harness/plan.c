@@ -167,6 +167,8 @@ struct plan plan_make(const struct collective *collective, const struct options 
     choose_memory(&plan);
     choose_ranks(&plan);
     choose_sizes(&plan);
+    if (collective->routes)
+        collective->routes->complete_plan(&plan);
     if (collective->reduces)
         default_to(&plan.options.op, ncclSum);
     if (collective->has_root && options->root >= plan.nranks)

@@ -28,7 +28,15 @@ struct row {
     ncclDataType_t type;
     int op;
     int root;
-    struct result out_of_place, in_place;
+    enum routing routing;
+
+    /* Expert routing has other names for the two halves. */
+    union {
+        struct result out_of_place, dispatch;
+    };
+    union {
+        struct result in_place, round_trip;
+    };
 };
 
 struct report {

@@ -39,17 +39,11 @@ static void print_job(const struct job *job)
                job->rendezvous.host, job->rendezvous.port);
 }
 
-void table_begin(const struct report *report)
+static void print_sweep(const struct plan *plan)
 {
-    const struct plan *plan = report->plan;
     const struct options *options = &plan->options;
     bool by_factor = options->step_factor > 1;
 
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    printf("# Collective test starting: %s\n", plan->collective->name);
-    print_library(report);
-    print_memory(plan);
-    print_job(&plan->job);
     printf("# nRanks %d nProcs %ld nThread %ld nGpus %ld minBytes %ld maxBytes %ld step: %ld(%s)\n",
            plan->nranks, plan->nworkers / options->threads, options->threads, options->gpus,
            options->min_bytes, options->max_bytes,
@@ -64,6 +58,32 @@ void table_begin(const struct report *report)
         printf("# -r does not apply: this collective has no root.\n");
     if (!plan->collective->defined_in_place)
         printf("# This collective has no defined result in place, so that form is only timed.\n");
+}
+
+static void print_layer(const struct plan *plan)
+{
+    const struct options *options = &plan->options;
+
+    printf("# nRanks %d nProcs %ld nThread %ld experts %ld topk %ld hidden %ld\n", plan->nranks,
+           plan->nworkers / options->threads, options->threads, options->experts, options->topk,
+           options->hidden);
+    printf("# warmup iters: %ld iters: %ld validation: %ld graph: %ld\n", options->warmups,
+           options->iterations, options->checks, options->replays);
+}
+
+void table_begin(const struct report *report)
+{
+    const struct plan *plan = report->plan;
+
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    printf("# Collective test starting: %s\n", plan->collective->name);
+    print_library(report);
+    print_memory(plan);
+    print_job(&plan->job);
+    if (plan->collective->routes)
+        print_layer(plan);
+    else
+        print_sweep(plan);
     if (report->json)
         printf("# Writing JSON output to %s\n", json_output_path(report));
 }
@@ -77,6 +97,22 @@ static void print_headings(const char *const label[5], const char *const result[
     printf("%s\n", last);
 }
 
+static void print_routing_headings(void)
+{
+    static const char *const lines[][8] = {
+        {"routing", "tokens", "mode", "format", "time", "algbw", "busbw", "#wrong"},
+        {"", "", "", "", "(us)", "(GB/s)", "(GB/s)", ""},
+    };
+
+    printf("#\n#%56s%27s\n", "dispatch", "round trip");
+    for (int i = 0; i < 2; i++) {
+        printf("# %8s  %6s  %10s  %6s", lines[i][0], lines[i][1], lines[i][2], lines[i][3]);
+        for (int half = 0; half < 2; half++)
+            printf("  %7s  %6s  %6s", lines[i][4], lines[i][5], lines[i][6]);
+        printf("  %6s\n", lines[i][7]);
+    }
+}
+
 void table_ranks(const struct report *report)
 {
     const struct options *options = &report->plan->options;
@@ -86,6 +122,10 @@ void table_ranks(const struct report *report)
         const struct rank_info *rank = &report->ranks[i];
         printf("#  Rank %2d Group  0 Pid %6d on %10s device %2d [%s] %s\n", rank->rank, rank->pid,
                rank->host, rank->device.index, rank->device.bus_id, rank->device.name);
+    }
+    if (report->plan->collective->routes) {
+        print_routing_headings();
+        return;
     }
     printf("#\n#%73s%31s\n", "out-of-place", "in-place");
     print_headings(
@@ -105,19 +145,37 @@ static void print_figure(double value, int width)
     printf("  %*.*f", width, decimals, value);
 }
 
-static void print_result(const struct result *result)
+static void print_speeds(const struct result *result)
 {
     print_figure(result->microseconds, 7);
     print_figure(result->algorithm_bandwidth, 6);
     print_figure(result->bus_bandwidth, 6);
+}
+
+static void print_result(const struct result *result)
+{
+    print_speeds(result);
     if (result->checked)
         printf("  %6" PRIu64, result->wrong);
     else
         printf("  %6s", "N/A");
 }
 
+static void print_routing_row(const struct options *options, const struct row *row)
+{
+    printf("%10s  %6ld  %10s  %6s", routing_names[row->routing], options->tokens,
+           mode_names[options->mode], format_names[options->format]);
+    print_speeds(&row->dispatch);
+    print_result(&row->round_trip);
+    printf("\n");
+}
+
 void table_row(const struct report *report, const struct row *row)
 {
+    if (report->plan->collective->routes) {
+        print_routing_row(&report->plan->options, row);
+        return;
+    }
     printf("%12zu  %12zu  %8s  %6s  %6d", row->bytes, row->count, element_types[row->type].name,
            op_names[row->op], row->root);
     print_result(&row->out_of_place);

@@ -169,7 +169,10 @@ static void *work(void *argument)
     if (worker->plan->options.memory == MEMORY_HOST)
         take_own_cores(worker);
     make_buffers(worker);
-    measure_everything(worker);
+    if (worker->plan->collective->routes)
+        worker->plan->collective->routes->measure(worker);
+    else
+        measure_everything(worker);
     leave(worker);
     return NULL;
 }

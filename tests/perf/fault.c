@@ -1,10 +1,10 @@
 /* Preloaded into a benchmark, this spoils the collectives of rank 1 in the way that FAULT names. */
 #include <dlfcn.h>
-#include <nccl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tutti.h>
 #include <unistd.h>
 
 /* Found at run time, because the preload also enters shells, which have no NCCL. */
@@ -98,5 +98,30 @@ ncclResult_t ncclAlltoAll(const void *send, void *receive, size_t count, ncclDat
     REAL(ncclCommCount)(comm, &nranks);
     ncclResult_t result = REAL(ncclAlltoAll)(send, receive, count, type, comm, stream);
     after(comm, receive, count * nranks, size_of(type));
+    return result;
+}
+
+/* Routing is spoilt on every rank, in host memory. Only expert 0's first row is touched. */
+ncclResult_t tuttiDispatch(tuttiRouter_t router, const tuttiDispatch_t *dispatch,
+                           tuttiHalves_t halves, cudaStream_t stream)
+{
+    ncclResult_t result = REAL(tuttiDispatch)(router, dispatch, halves, stream);
+    if (fault_is("count"))
+        dispatch->recvCounts[0]++;
+    if (fault_is("row"))
+        *(char *)dispatch->recvRows ^= 1;
+    if (fault_is("scale"))
+        *(float *)dispatch->recvScales *= 2;
+    return result;
+}
+
+ncclResult_t tuttiCombine(tuttiRouter_t router, const tuttiCombine_t *combine, tuttiHalves_t halves,
+                          cudaStream_t stream)
+{
+    tuttiCombine_t spoilt = *combine;
+    spoilt.unweighted |= fault_is("unweighted");
+    ncclResult_t result = REAL(tuttiCombine)(router, &spoilt, halves, stream);
+    if (fault_is("last-bit"))
+        *(char *)combine->output ^= 1;
     return result;
 }
