@@ -22,6 +22,8 @@ TESTS =
 AM_TESTS_ENVIRONMENT = NCCL_CONF_FILE=/dev/null; export NCCL_CONF_FILE;
 
 include src/local.mk
+include src/python/local.mk
+include examples/local.mk
 include perf/local.mk
 include scripts/local.mk
 include tests/abi/local.mk

@@ -2,6 +2,8 @@ TESTS += tests/perf/test_cluster.py tests/perf/test_gpu.py tests/perf/test_host.
 	tests/perf/test_launchers.py
 EXTRA_DIST += tests/perf/bench.py tests/perf/namespaces.py tests/perf/test_cluster.py \
 	tests/perf/test_gpu.py tests/perf/test_host.py tests/perf/test_launchers.py
+TESTS += tests/perf/test_moe.py
+EXTRA_DIST += tests/perf/test_moe.py
 
 # libtool makes a shared object only if it is given a place to install it.
 check_LTLIBRARIES += tests/perf/fault.la
