@@ -8,7 +8,7 @@ ARGUMENTS: dict[str, str] = {
         """,
     r"(GPU scope|weak access): st of steward_post in (open_ports|ticket_ask|lane_end_launch)": """
         The proxy reads these words with loads that the simulator does not see. Only a store of
-        system scope is morally strong with them, and sure to reach host memory while the kernel runs.
+        system scope is morally strong with them, and sure to arrive while the kernel runs.
         """,
     r".*: ld of steward_peek in tickets_retired": """
         This wait guards no memory. It keeps a call from ending before its data has left, which

@@ -15,6 +15,8 @@ static struct model h100_model(uint32_t ranks)
     for (uint32_t rank = 0; rank < ranks; rank++) {
         profiles[rank] = (struct profile){.on_gpu = true,
                                           .multicast = true,
+                                          .nvlink = true,
+                                          .rungs = rungs_from(RUNG_VMM),
                                           .generation = 9,
                                           .resident_teams = 132,
                                           .uuid = {rank}};
