@@ -200,6 +200,12 @@ void comm_break(struct comm *comm, enum status status)
     comm_revoke(comm);
 }
 
+void comm_lose_link(struct comm *comm, uint32_t peer, enum status status)
+{
+    (void)peer;
+    comm_break(comm, status);
+}
+
 void comm_abort(struct comm *comm)
 {
     comm->aborted = true;

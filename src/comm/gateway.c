@@ -20,7 +20,7 @@ struct gateway {
     atomic_bool captured;
 };
 
-static struct desk *desks_of(const struct gateway *gateway)
+struct desk *gateway_desks(const struct gateway *gateway)
 {
     return (struct desk *)gateway->desks.region.base;
 }
@@ -34,16 +34,16 @@ static enum outlook look_out(void *owner)
     for (uint32_t lane = 0; lane < comm->model.layout.lanes; lane++) {
         uint64_t launch = gateway->expected[lane];
         if (launch > 0 &&
-            (__atomic_load_n(&desks_of(gateway)[lane].finished, __ATOMIC_RELAXED) < launch ||
+            (__atomic_load_n(&gateway_desks(gateway)[lane].finished, __ATOMIC_RELAXED) < launch ||
              !atomic_compare_exchange_strong(&gateway->expected[lane], &launch, 0)))
             return OUTLOOK_WORK;
     }
     return gateway->captured && comm->executor->has_graphs(comm) ? OUTLOOK_GRAPHS : OUTLOOK_QUIET;
 }
 
-static void give_up(void *owner, enum status status)
+static void give_up(void *owner, uint32_t peer, enum status status)
 {
-    comm_break(((struct gateway *)owner)->comm, status);
+    comm_lose_link(((struct gateway *)owner)->comm, peer, status);
 }
 
 static void close_clerks(struct gateway *gateway)
@@ -64,8 +64,8 @@ static enum status open_clerks(struct gateway *gateway, const struct bootstrap *
 {
     struct comm *comm = gateway->comm;
     const struct model *model = &comm->model;
-    struct pool pool =
-        pool_make(bootstrap->ranks, model->layout.lanes, carrier->stripes, model->slot_bytes);
+    struct pool pool = pool_make(bootstrap->ranks, model->layout.lanes, carrier->stripes,
+                                 model->slot_bytes + CACHE_LINE_BYTES); /* with its envelope */
     TRY(comm->executor->reserve(comm, pool_bytes(&pool), on_gpu, &gateway->pool));
     for (uint32_t stripe = 0; stripe < carrier->stripes; stripe++) {
         struct clerk_options options = {{carrier->transport, carrier->nics[stripe],
@@ -74,7 +74,7 @@ static enum status open_clerks(struct gateway *gateway, const struct bootstrap *
                                          &bootstrap->tree.guard},
                                         pool,
                                         stripe,
-                                        desks_of(gateway),
+                                        gateway_desks(gateway),
                                         give_up,
                                         gateway};
         TRY(clerk_open(&options, &gateway->shifts[stripe].clerk, &gateway->addresses[stripe]));

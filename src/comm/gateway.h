@@ -11,6 +11,7 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
                          const struct profile *profiles);
 
 const struct carrier *gateway_carrier(const struct gateway *gateway);
+struct desk *gateway_desks(const struct gateway *gateway);
 
 /* Once no kernel of the communicator can run any more. Does nothing without a gateway. */
 void gateway_close(struct comm *comm);

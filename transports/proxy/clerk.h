@@ -14,8 +14,8 @@ struct clerk_options {
     uint32_t stripe;
     struct desk *desks;
 
-    /* Told once, with failure_text(), that a message can never arrive. */
-    void (*give_up)(void *owner, enum status status);
+    /* Told once, with failure_text(), that a message to or from `peer` can never arrive. */
+    void (*give_up)(void *owner, uint32_t peer, enum status status);
     void *owner;
 };
 

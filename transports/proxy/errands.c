@@ -23,10 +23,10 @@ struct peer {
     uint16_t sequences[][2]; /* by flow, of receives and of sends */
 };
 
-static void give_up(struct errands *errands, enum status status)
+static void give_up(struct errands *errands, uint32_t rank, enum status status)
 {
     if (!errands->failed)
-        errands->options.give_up(errands->options.owner, status);
+        errands->options.give_up(errands->options.owner, rank, status);
     errands->failed = true;
 }
 
@@ -36,7 +36,7 @@ static struct peer *peer_of(struct errands *errands, uint32_t rank)
     if (!*peer)
         *peer = calloc(1, sizeof **peer + 2 * errands->options.pool.lanes * sizeof(uint16_t[2]));
     if (!*peer)
-        give_up(errands, fail_out_of_memory());
+        give_up(errands, rank, fail_out_of_memory());
     return *peer;
 }
 
@@ -112,12 +112,13 @@ static void check_peer(struct errands *errands, uint32_t rank)
     if (!peer->loss || (LIST_EMPTY(&peer->errands) && peer->sends == 0))
         return;
     uint32_t own = errands->options.network.rank;
-    give_up(errands, peer->has_left ? fail(STATUS_REMOTE,
-                                           "Rank %u still needs rank %u, which has destroyed its "
-                                           "communicator. All ranks must make the same calls.",
-                                           own, rank)
-                                    : fail(peer->loss->status, "Rank %u needs rank %u. %s", own,
-                                           rank, peer->loss->text));
+    give_up(errands, rank,
+            peer->has_left ? fail(STATUS_REMOTE,
+                                  "Rank %u still needs rank %u, which has destroyed its "
+                                  "communicator. All ranks must make the same calls.",
+                                  own, rank)
+                           : fail(peer->loss->status, "Rank %u needs rank %u. %s", own, rank,
+                                  peer->loss->text));
 }
 
 static bool is_about(union note note, const struct errand *errand)
@@ -135,10 +136,11 @@ static void take_note(struct errands *errands, struct errand *errand, union note
     }
     if (note.kind == NOTE_IN_CELLS &&
         note.cells != pool_cells_for(&errands->options.pool, errand->bytes)) {
-        give_up(errands, fail(STATUS_USAGE,
-                              "Rank %u sends rank %u a message of another length than it expects. "
-                              "Give both calls the same count and type.",
-                              errand->peer, errands->options.network.rank));
+        give_up(errands, errand->peer,
+                fail(STATUS_USAGE,
+                     "Rank %u sends rank %u a message of another length than it expects. "
+                     "Give both calls the same count and type.",
+                     errand->peer, errands->options.network.rank));
         return;
     }
     LIST_REMOVE(errand, link);
@@ -146,8 +148,9 @@ static void take_note(struct errands *errands, struct errand *errand, union note
     errand->state = ERRAND_READY;
 }
 
-static void match(struct errands *errands, struct peer *peer, union note note)
+static void match(struct errands *errands, uint32_t rank, union note note)
 {
+    struct peer *peer = errands->peers[rank];
     struct errand *errand;
     LIST_FOREACH (errand, &peer->errands, link) {
         if (is_about(note, errand)) {
@@ -157,7 +160,7 @@ static void match(struct errands *errands, struct peer *peer, union note note)
     }
     struct early_note *early = malloc(sizeof *early);
     if (!early) {
-        give_up(errands, fail_out_of_memory());
+        give_up(errands, rank, fail_out_of_memory());
         return;
     }
     early->note = note;
@@ -185,7 +188,7 @@ static void on_signal(void *context, uint32_t rank, uint32_t signal)
         tell(errands, rank, NOTE_FAREWELL_HEARD, note);
         break;
     case NOTE_FAREWELL_HEARD: end_farewell(errands, peer); break;
-    default: match(errands, peer, note); break;
+    default: match(errands, rank, note); break;
     }
 }
 
@@ -206,7 +209,7 @@ static void on_broken(void *context, uint32_t rank, enum status status)
     end_farewell(errands, peer);
     peer->loss = calloc(1, sizeof *peer->loss);
     if (!peer->loss) {
-        give_up(errands, status);
+        give_up(errands, rank, status);
         return;
     }
     failure_keep_first(peer->loss, status);

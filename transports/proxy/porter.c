@@ -40,10 +40,10 @@ struct porter {
     bool has_losses, has_spread_news, has_left, failed;
 };
 
-static void give_up(struct porter *porter, enum status status)
+static void give_up(struct porter *porter, uint32_t rank, enum status status)
 {
     if (!porter->failed)
-        porter->options.give_up(porter->options.owner, status);
+        porter->options.give_up(porter->options.owner, rank, status);
     porter->failed = true;
 }
 
@@ -129,7 +129,7 @@ static void on_broken(void *context, uint32_t rank, enum status status)
     if (peer->loss)
         failure_keep_first(peer->loss, status);
     else
-        give_up(porter, status);
+        give_up(porter, rank, status);
 }
 
 enum status porter_open(const struct porter_options *options, struct porter **opened,
@@ -216,13 +216,13 @@ static void check_losses(struct porter *porter)
         const struct acquaintance *peer = &porter->peers[rank];
         if (!(peer->loss || peer->has_left) || !is_needed(porter, rank))
             continue;
-        give_up(porter, peer->has_left
-                            ? fail(STATUS_REMOTE,
-                                   "Rank %u still needs rank %u, whose router or "
-                                   "communicator has ended. All ranks must make the same calls.",
-                                   own, rank)
-                            : fail(peer->loss->status, "Rank %u needs rank %u. %s", own, rank,
-                                   peer->loss->text));
+        give_up(porter, rank,
+                peer->has_left ? fail(STATUS_REMOTE,
+                                      "Rank %u still needs rank %u, whose router or "
+                                      "communicator has ended. All ranks must make the same calls.",
+                                      own, rank)
+                               : fail(peer->loss->status, "Rank %u needs rank %u. %s", own, rank,
+                                      peer->loss->text));
     }
 }
 

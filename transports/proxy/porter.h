@@ -26,8 +26,8 @@ struct porter_options {
     uint64_t (*news)(void *owner);
     void (*hear)(void *owner, uint64_t news);
 
-    /* Told once, with failure_text(), that a put can never arrive. */
-    void (*give_up)(void *owner, enum status status);
+    /* Told once, with failure_text(), that a put to or from `peer` can never arrive. */
+    void (*give_up)(void *owner, uint32_t peer, enum status status);
     void *owner;
 };
 

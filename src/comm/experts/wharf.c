@@ -61,11 +61,11 @@ static void hear_of_fault(void *owner, uint64_t fault)
     router_break(((struct wharf *)owner)->router, fault);
 }
 
-static void give_up(void *owner, enum status status)
+static void give_up(void *owner, uint32_t peer, enum status status)
 {
     const struct router *router = ((struct wharf *)owner)->router;
     router_break(router, reported_fault(owner));
-    comm_break(router->comm, status);
+    comm_lose_link(router->comm, peer, status);
 }
 
 static enum status introduce(struct porter *porter, const struct network_address *own,
