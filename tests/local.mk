@@ -28,6 +28,7 @@ tests_library_suite_SOURCES = tests/library/across.c tests/library/arguments.c t
 	tests/library/proxy.c tests/library/results.c \
 	tests/library/norm.c tests/support/norm_trial.c tests/support/norm_trial.h \
 	tests/support/job.c tests/support/job.h tests/support/memory.c tests/support/memory.h \
+	tests/support/census.h tests/support/complaint.c tests/support/complaint.h \
 	tests/support/reference.c tests/support/reference.h tests/support/trial.c tests/support/trial.h
 tests_library_suite_SOURCES += tests/library/uneven.c
 tests_library_suite_CPPFLAGS = $(criterion_cppflags) $(JANSSON_CFLAGS)

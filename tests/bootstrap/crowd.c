@@ -5,7 +5,6 @@
 
 #include <criterion/criterion.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -16,23 +15,10 @@
 enum { HANG_SECONDS = 120, SKIPPED = 77, STACK_BYTES = 256 << 10 };
 
 static struct shared {
-    atomic_flag complained;
-    char complaint[2048];
+    char skipped_for[256];
     pthread_barrier_t meeting;
     struct ticket ticket;
 } *shared;
-
-void give_up(const char *file, int line, const char *format, ...)
-{
-    while (atomic_flag_test_and_set(&shared->complained))
-        pause();
-    int used = snprintf(shared->complaint, sizeof shared->complaint, "%s:%d: ", file, line);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(shared->complaint + used, sizeof shared->complaint - used, format, arguments);
-    va_end(arguments);
-    _exit(1);
-}
 
 void check_status(const char *file, int line, const char *call, enum status status,
                   enum status expected, const char *text)
@@ -44,8 +30,9 @@ void check_status(const char *file, int line, const char *call, enum status stat
 
 void skip_crowd(const char *reason)
 {
-    snprintf(shared->complaint, sizeof shared->complaint, "%s", reason);
-    _exit(getenv("CI") ? 1 : SKIPPED);
+    require(!getenv("CI"), "%s", reason);
+    snprintf(shared->skipped_for, sizeof shared->skipped_for, "%s", reason);
+    _exit(SKIPPED);
 }
 
 enum status member_join(struct member *member)
@@ -236,20 +223,17 @@ static _Noreturn void lead(const struct crowd *crowd)
 
 void run_crowd(struct crowd crowd)
 {
-    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    cr_assert(shared != MAP_FAILED);
-    pthread_barrierattr_t across_processes;
-    pthread_barrierattr_init(&across_processes);
-    pthread_barrierattr_setpshared(&across_processes, PTHREAD_PROCESS_SHARED);
-    pthread_barrier_init(&shared->meeting, &across_processes, crowd.ranks);
+    await_complaints();
+    shared = share_with_children(sizeof *shared);
+    share_barrier(&shared->meeting, crowd.ranks);
 
     if (in_child())
         lead(&crowd);
     int status;
     cr_assert(wait(&status) > 0);
     if (WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED)
-        cr_skip_test("%s", shared->complaint);
+        cr_skip_test("%s", shared->skipped_for);
     cr_assert_eq(status, 0, "%s",
-                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : shared->complaint);
+                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : first_complaint());
     munmap(shared, sizeof *shared);
 }

@@ -3,6 +3,7 @@
 #define TUTTI_TESTS_CROWD_H
 
 #include "src/bootstrap/bootstrap.h"
+#include "tests/support/complaint.h"
 
 struct member {
     const struct crowd *crowd;
@@ -42,15 +43,12 @@ enum status check_courier(struct bootstrap *bootstrap);
 /* Splits the ranks by remainder and shrinks them to the odd ones, and lets both children meet. */
 void check_descent(struct member *member);
 
-#define require(condition, ...) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, __VA_ARGS__))
 #define require_ok(call) require_status(call, STATUS_OK, "")
 
 /* A failure's text must start with `text`. */
 #define require_status(call, expected, text) \
     check_status(__FILE__, __LINE__, #call, call, expected, text)
 
-_Noreturn void give_up(const char *file, int line, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
 void check_status(const char *file, int line, const char *call, enum status status,
                   enum status expected, const char *text);
 

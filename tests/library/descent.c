@@ -1,10 +1,10 @@
 /* Communicators that come from others, that are revoked, or that do not block. */
+#include "tests/support/census.h"
 #include "tests/support/trial.h"
 
 #include "src/api/handle.h"
 
 #include <criterion/criterion.h>
-#include <dirent.h>
 #include <sched.h>
 
 /* The child must have this rank at `place`, and work. */
@@ -290,17 +290,6 @@ Test(host, only_endings_may_mix_modes_in_a_group)
 
 #ifdef TUTTI_HAVE_CUDA
 
-static int open_descriptors(void)
-{
-    int count = 0;
-    DIR *folder = opendir("/proc/self/fd");
-    require(folder, "cannot list descriptors");
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
-
 static void join_by_several_ids(struct rank *rank)
 {
     ncclUniqueId *ids = (ncclUniqueId *)rank->job->argument;
@@ -315,12 +304,12 @@ Test(gpu, scalable_init_ends_every_rendezvous, .timeout = 300)
 {
     ncclUniqueId ids[3];
     cr_assert_eq(ncclGetUniqueId(ids), ncclSuccess); /* the first loads NVML, which keeps a file */
-    int before = open_descriptors();
+    int before = count_descriptors();
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         cr_assert_eq(ncclGetUniqueId(&ids[i]), ncclSuccess);
     run_job((struct job){&gpu_memory, .ranks = 4, .joins_itself = true, .body = join_by_several_ids,
                          .argument = ids});
-    while (open_descriptors() > before + 1)
+    while (count_descriptors() > before + 1)
         sched_yield();
 }
 

@@ -1,7 +1,7 @@
 /* Peers that leave, die or were never there, and descriptors. */
 #include "tests/network/cluster.h"
+#include "tests/support/census.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -160,17 +160,6 @@ Test(endings, a_put_outside_a_region_breaks_the_link)
     network_put(ranks[0].network, 2, &(struct put){.to = 8 * KIB - 1, .bytes = 2});
     RUN_UNTIL(ranks[0].to[2].broken.status != STATUS_OK);
     cluster_close();
-}
-
-static int count_descriptors(void)
-{
-    int count = 0;
-    DIR *listing = opendir("/proc/self/fd");
-    while (listing && readdir(listing))
-        count++;
-    if (listing)
-        closedir(listing);
-    return count;
 }
 
 /* It ends with links that are up, broken, dialling and answered. */

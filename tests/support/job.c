@@ -1,10 +1,8 @@
 #include "tests/support/job.h"
 
 #include <criterion/criterion.h>
-#include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,22 +15,10 @@
 enum { HANG_SECONDS = 600 };
 
 static struct shared {
-    atomic_flag complained;
-    char complaint[2048];
     pthread_barrier_t meeting;
+    sem_t has_id;
+    ncclUniqueId id;
 } *shared;
-
-void give_up(const char *file, int line, const char *format, ...)
-{
-    while (atomic_flag_test_and_set(&shared->complained))
-        pause();
-    int used = snprintf(shared->complaint, sizeof shared->complaint, "%s:%d: ", file, line);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(shared->complaint + used, sizeof shared->complaint - used, format, arguments);
-    va_end(arguments);
-    _exit(1);
-}
 
 void check_result(const char *file, int line, const char *call, ncclResult_t result,
                   ncclResult_t expected, const char *text)
@@ -96,7 +82,7 @@ static void move_to_host(const struct job *job, int host)
         setenv(job->memory == &host_memory ? "NCCL_HOSTID" : "GPUSIM_HOST", number, 1);
 }
 
-static pid_t start_process(const struct job *job, ncclUniqueId id, int process)
+static pid_t start_process(const struct job *job, int process)
 {
     pid_t child = fork();
     cr_assert(child >= 0);
@@ -106,6 +92,8 @@ static pid_t start_process(const struct job *job, ncclUniqueId id, int process)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(HANG_SECONDS);
     move_to_host(job, job->processes ? host_of(job, process) : process);
+    sem_wait(&shared->has_id);
+    ncclUniqueId id = shared->id;
     struct rank ranks[MAX_TEST_RANKS];
     pthread_t threads[MAX_TEST_RANKS];
     int count = 0;
@@ -152,27 +140,28 @@ static void hand_out_key(const struct job *job)
 
 void run_job(struct job job)
 {
-    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    cr_assert(shared != MAP_FAILED);
-    pthread_barrierattr_t across_processes;
-    pthread_barrierattr_init(&across_processes);
-    pthread_barrierattr_setpshared(&across_processes, PTHREAD_PROCESS_SHARED);
-    pthread_barrier_init(&shared->meeting, &across_processes, job.ranks);
+    await_complaints();
+    shared = share_with_children(sizeof *shared);
+    share_barrier(&shared->meeting, job.ranks);
+    sem_init(&shared->has_id, true, 0);
 
-    ncclUniqueId id;
     setenv("NCCL_SOCKET_IFNAME", "lo", 1);
     setenv("NCCL_NET", "Socket", 0); /* the machine's own NICs are not ours to use */
     hand_out_key(&job);
-    cr_assert_eq(ncclGetUniqueId(&id), ncclSuccess, "%s", ncclGetLastError(NULL));
 
     pid_t children[MAX_TEST_RANKS];
     int processes = 0;
     for (int rank = 0; rank < job.ranks; rank++)
         for (; processes <= process_of(&job, rank); processes++)
-            children[processes] = start_process(&job, id, processes);
+            children[processes] = start_process(&job, processes);
+
+    /* Only now, as this starts a thread, and sanitizers cannot follow a fork beside one. */
+    cr_assert_eq(ncclGetUniqueId(&shared->id), ncclSuccess, "%s", ncclGetLastError(NULL));
+    for (int process = 0; process < processes; process++)
+        sem_post(&shared->has_id);
     int status = reap(children, processes);
     cr_assert_eq(status, 0, "%s%s", job.name ? job.name : "",
-                 *shared->complaint    ? shared->complaint
+                 *first_complaint()    ? first_complaint()
                  : WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
                                        : "a rank was stopped: see the output above");
     munmap(shared, sizeof *shared);

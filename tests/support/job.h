@@ -6,6 +6,7 @@
 #define TUTTI_NO_CUDA_HEADERS
 #include <tutti.h>
 
+#include "tests/support/complaint.h"
 #include "tests/support/memory.h"
 
 #include <stdbool.h>
@@ -50,15 +51,12 @@ ncclResult_t rank_join(struct rank *rank, ncclConfig_t *config);
 /* Waits for the job's other ranks, without the library. */
 void rank_meet(const struct rank *rank);
 
-#define require(condition, ...) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, __VA_ARGS__))
 #define require_ok(call) require_result(call, ncclSuccess, "")
 
 /* The call must give `expected`, and ncclGetLastError must then contain `text`. */
 #define require_result(call, expected, text) \
     check_result(__FILE__, __LINE__, #call, call, expected, text)
 
-_Noreturn void give_up(const char *file, int line, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
 void check_result(const char *file, int line, const char *call, ncclResult_t result,
                   ncclResult_t expected, const char *text);
 

@@ -1,22 +1,11 @@
 /* Calls that fail, and what goes wrong afterwards. */
+#include "tests/support/census.h"
 #include "tests/verbs/rig.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
 TestSuite(faults, .timeout = 120);
-
-static int count_descriptors(void)
-{
-    int count = 0;
-    DIR *listing = opendir("/proc/self/fd");
-    while (listing && readdir(listing))
-        count++;
-    if (listing)
-        closedir(listing);
-    return count;
-}
 
 /* Returns the texts of all that failed on the way. */
 static const char *live_once(void)
