@@ -127,20 +127,13 @@ static bool is_about(union note note, const struct errand *errand)
            (note.kind == NOTE_GRANTED) == errand->sends;
 }
 
-static void take_note(struct errands *errands, struct errand *errand, union note note)
+/* A message is delivered where its sender put it, whatever length was expected. A kernel that reads
+ * a slot's worth from any cell stays in the pool, since the slots follow the cells. */
+static void take_note(struct errand *errand, union note note)
 {
     if (note.kind == NOTE_ANNOUNCED) {
         if (errand->state == ERRAND_AWAITS_SENDER)
             errand->state = ERRAND_AWAITS_SLOT;
-        return;
-    }
-    if (note.kind == NOTE_IN_CELLS &&
-        note.cells != pool_cells_for(&errands->options.pool, errand->bytes)) {
-        give_up(errands, errand->peer,
-                fail(STATUS_USAGE,
-                     "Rank %u sends rank %u a message of another length than it expects. "
-                     "Give both calls the same count and type.",
-                     errand->peer, errands->options.network.rank));
         return;
     }
     LIST_REMOVE(errand, link);
@@ -154,7 +147,7 @@ static void match(struct errands *errands, uint32_t rank, union note note)
     struct errand *errand;
     LIST_FOREACH (errand, &peer->errands, link) {
         if (is_about(note, errand)) {
-            take_note(errands, errand, note);
+            take_note(errand, note);
             return;
         }
     }
@@ -252,12 +245,12 @@ void errands_close(struct errands *errands)
     free(errands->peers);
 }
 
-static void take_early_note(struct errands *errands, struct peer *peer, struct errand *errand)
+static void take_early_note(struct peer *peer, struct errand *errand)
 {
     struct early_note *early;
     LIST_FOREACH (early, &peer->notes, link) {
         if (is_about(early->note, errand)) {
-            take_note(errands, errand, early->note);
+            take_note(errand, early->note);
             LIST_REMOVE(early, link);
             free(early);
             return;
@@ -291,7 +284,7 @@ void errand_begin(struct errands *errands, struct errand *errand, uint32_t lane,
     if (errand->sends && announced)
         tell(errands, rank, NOTE_ANNOUNCED, errand->note);
     LIST_INSERT_HEAD(&peer->errands, errand, link);
-    take_early_note(errands, peer, errand);
+    take_early_note(peer, errand);
     check_peer(errands, rank);
 }
 
