@@ -160,22 +160,6 @@ static bool admit(struct root *root, struct stream stream, const struct hello *h
     return root->failure.status == STATUS_OK;
 }
 
-static void take_caller(struct root *root)
-{
-    struct hello hello;
-    struct stream stream;
-    struct door door = root_door(&root->ticket, &root->guard);
-    enum status status = lobby_take(root->lobby, &door, &hello, &stream);
-    if (status == STATUS_REMOTE) { /* a rank has come, and knows of its failure */
-        end_with(root, status, "%s", failure_text());
-        root->arrived++;
-    } else if (status != STATUS_OK) {
-        break_down(root, status);
-    } else if (stream.socket >= 0 && !admit(root, stream, &hello)) {
-        stream_hang_up(&stream);
-    }
-}
-
 static void hear_guest(struct root *root, struct branch *guest)
 {
     uint32_t bytes;
@@ -191,6 +175,53 @@ static void hear_guest(struct root *root, struct branch *guest)
     } else if (guest != &root->guests[TOP]) {
         note_linked(root, guest->rank);
         stream_hang_up(&guest->stream);
+    }
+}
+
+static unsigned watch_guests(const struct root *root, struct pollfd watched[MAX_GUESTS])
+{
+    for (unsigned i = 0; i < MAX_GUESTS; i++)
+        watched[i] = (struct pollfd){root->guests[i].stream.socket, POLLIN, 0};
+    return MAX_GUESTS;
+}
+
+static void hear_guests(struct root *root, const struct pollfd watched[MAX_GUESTS])
+{
+    for (unsigned i = 0; i < MAX_GUESTS; i++)
+        if (watched[i].revents && root->guests[i].stream.socket >= 0)
+            hear_guest(root, &root->guests[i]);
+}
+
+/* At a fixed address, a rank that calls twice may have failed and begun again. Its cause is then on
+ * its way here, and the second call must not be blamed in its place. */
+static void await_cause(struct root *root, const struct hello *hello)
+{
+    enum { CAUSE_SECONDS = 2 };
+    if (!root->ticket.fixed || hello->rank >= smaller(root->ranks, hello->ranks) ||
+        root->progress[hello->rank] == ABSENT)
+        return;
+    struct patience patience = patience_of(CAUSE_SECONDS);
+    struct pollfd watched[MAX_GUESTS];
+    while (root->failure.status == STATUS_OK &&
+           patience_poll(patience, watched, watch_guests(root, watched)))
+        hear_guests(root, watched);
+}
+
+static void take_caller(struct root *root)
+{
+    struct hello hello;
+    struct stream stream;
+    struct door door = root_door(&root->ticket, &root->guard);
+    enum status status = lobby_take(root->lobby, &door, &hello, &stream);
+    if (status == STATUS_REMOTE) { /* a rank has come, and knows of its failure */
+        end_with(root, status, "%s", failure_text());
+        root->arrived++;
+    } else if (status != STATUS_OK) {
+        break_down(root, status);
+    } else if (stream.socket >= 0) {
+        await_cause(root, &hello);
+        if (!admit(root, stream, &hello))
+            stream_hang_up(&stream);
     }
 }
 
@@ -250,9 +281,7 @@ static void warn_of_other_hosts(const struct root *root)
 static void serve_once(struct root *root)
 {
     struct pollfd watched[MAX_GUESTS + LOBBY_SOCKETS];
-    unsigned count = 0;
-    for (; count < MAX_GUESTS; count++)
-        watched[count] = (struct pollfd){root->guests[count].stream.socket, POLLIN, 0};
+    unsigned count = watch_guests(root, watched);
     if (vacancy(root))
         count += lobby_watch(root->lobby, watched + count);
 
@@ -265,9 +294,7 @@ static void serve_once(struct root *root)
     if (poll(watched, count, (int)smaller(left_ms, LONGEST_POLL_MS)) < 0 && errno != EINTR)
         break_down(root, fail(STATUS_SYSTEM, "Cannot poll: %m. Raise `ulimit -n`."));
 
-    for (unsigned i = 0; i < MAX_GUESTS; i++)
-        if (watched[i].revents && root->guests[i].stream.socket >= 0)
-            hear_guest(root, &root->guests[i]);
+    hear_guests(root, watched);
     if (vacancy(root))
         take_caller(root);
 }
