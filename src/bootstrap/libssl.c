@@ -43,11 +43,23 @@ static enum status look_up(void *library, const char *symbol, void **function)
     return STATUS_OK;
 }
 
+/* Whether the program exports `symbol` from anywhere but the library that we would get. */
+static bool has_rival(const char *file, const char *symbol)
+{
+    void *exported = dlsym(RTLD_DEFAULT, symbol), *library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
+    bool rival = exported && (!library || dlsym(library, symbol) != exported);
+    if (library)
+        dlclose(library);
+    return rival;
+}
+
 enum status libssl_load(void)
 {
     /* Its names stay out of the program's. If the program exports those of some other OpenSSL, ours
      * must not bind to them either. Sanitizers forbid that flag, so it is not given idly. */
-    int apart = dlsym(RTLD_DEFAULT, "CRYPTO_free") ? RTLD_DEEPBIND : 0;
+    bool rivalled =
+        has_rival("libcrypto.so.3", "CRYPTO_free") || has_rival("libssl.so.3", "SSL_new");
+    int apart = rivalled ? RTLD_DEEPBIND : 0;
     void *library = dlopen("libssl.so.3", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE | apart);
     if (!library)
         return fail(STATUS_SYSTEM,

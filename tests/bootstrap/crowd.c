@@ -199,7 +199,7 @@ static void run_processes(struct member *members, uint32_t ranks)
     for (uint32_t rank = 0; rank < ranks; rank++) {
         if (in_child()) {
             run_member(&members[rank]);
-            _exit(0);
+            exit(0);
         }
     }
     for (int status; wait(&status) > 0;) {
@@ -218,7 +218,8 @@ static _Noreturn void lead(const struct crowd *crowd)
     for (uint32_t rank = 0; rank < crowd->ranks; rank++)
         members[rank] = (struct member){crowd, rank, .ranks = crowd->ranks};
     (crowd->threads ? run_threads : run_processes)(members, crowd->ranks);
-    _exit(0);
+    free(members);
+    exit(0);
 }
 
 void run_crowd(struct crowd crowd)

@@ -123,6 +123,7 @@ static void abort_while_waiting(struct member *member)
         require(pthread_create(&watchdog, NULL, abort_soon, &member->aborted) == 0, "no thread");
         require_status(bootstrap_barrier(&member->bootstrap), STATUS_USAGE, "Rank 1 was aborted");
         bootstrap_leave(&member->bootstrap, STATUS_USAGE);
+        pthread_join(watchdog, NULL);
     } else {
         require_blame(status ? status : bootstrap_barrier(&member->bootstrap), inner,
                       "failed to initialise: Rank 1 was aborted");
@@ -168,7 +169,8 @@ Test(failures, the_deadline_names_a_rank_that_stalls)
                              .argument = &leaf});
 }
 
-/* As a communicator does it. */
+/* As a communicator does it. A rank that went back to the parent's tree while the domain's still
+ * needed it would pass on none of the domain's failures. */
 static enum status use_domain(struct member *member, enum status (*use)(struct bootstrap *domain))
 {
     struct bootstrap domain;
@@ -177,10 +179,10 @@ static enum status use_domain(struct member *member, enum status (*use)(struct b
     free(groups);
     if (status == STATUS_OK) {
         status = use(&domain);
-        if (status == STATUS_OK)
-            status = bootstrap_barrier(&member->bootstrap);
         bootstrap_leave(&domain, status);
     }
+    if (status == STATUS_OK)
+        status = bootstrap_barrier(&member->bootstrap);
     bootstrap_leave(&member->bootstrap, status);
     return status;
 }
@@ -286,6 +288,7 @@ static void meet_among_strangers(struct member *member)
         require_ok(mailbox_receive(&mailbox, 0, &occasion, member->patience, &member->ticket));
     }
     member_meet();
+    mailbox_destroy(&mailbox);
 }
 
 Test(failures, strangers_at_any_listener_delay_nobody)

@@ -299,7 +299,7 @@ static void join_by_several_ids(struct rank *rank)
     use_child(rank, rank->comm, rank->rank, rank->ranks);
 }
 
-/* All but the job's own id, which is never used, must let go of their sockets. */
+/* All must let go of their sockets. */
 Test(gpu, scalable_init_ends_every_rendezvous, .timeout = 300)
 {
     ncclUniqueId ids[3];
@@ -309,7 +309,7 @@ Test(gpu, scalable_init_ends_every_rendezvous, .timeout = 300)
         cr_assert_eq(ncclGetUniqueId(&ids[i]), ncclSuccess);
     run_job((struct job){&gpu_memory, .ranks = 4, .joins_itself = true, .body = join_by_several_ids,
                          .argument = ids});
-    while (count_descriptors() > before + 1)
+    while (count_descriptors() > before)
         sched_yield();
 }
 

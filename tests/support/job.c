@@ -16,7 +16,7 @@ enum { HANG_SECONDS = 600 };
 
 static struct shared {
     pthread_barrier_t meeting;
-    sem_t has_id;
+    sem_t has_id, has_ended;
     ncclUniqueId id;
 } *shared;
 
@@ -82,18 +82,39 @@ static void move_to_host(const struct job *job, int host)
         setenv(job->memory == &host_memory ? "NCCL_HOSTID" : "GPUSIM_HOST", number, 1);
 }
 
-static pid_t start_process(const struct job *job, int process)
+static pid_t start_child(void)
 {
     pid_t child = fork();
     cr_assert(child >= 0);
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        alarm(HANG_SECONDS);
+    }
+    return child;
+}
+
+/* It has a process of its own, since sanitizers cannot follow a fork beside its thread. */
+static pid_t start_rendezvous(void)
+{
+    pid_t child = start_child();
+    if (child > 0)
+        return child;
+    require_ok(ncclGetUniqueId(&shared->id));
+    sem_post(&shared->has_id);
+    sem_wait(&shared->has_ended);
+    exit(0);
+}
+
+static pid_t start_process(const struct job *job, int process)
+{
+    pid_t child = start_child();
     if (child > 0)
         return child;
 
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    alarm(HANG_SECONDS);
     move_to_host(job, job->processes ? host_of(job, process) : process);
     sem_wait(&shared->has_id);
     ncclUniqueId id = shared->id;
+    sem_post(&shared->has_id);
     struct rank ranks[MAX_TEST_RANKS];
     pthread_t threads[MAX_TEST_RANKS];
     int count = 0;
@@ -144,22 +165,20 @@ void run_job(struct job job)
     shared = share_with_children(sizeof *shared);
     share_barrier(&shared->meeting, job.ranks);
     sem_init(&shared->has_id, true, 0);
+    sem_init(&shared->has_ended, true, 0);
 
     setenv("NCCL_SOCKET_IFNAME", "lo", 1);
     setenv("NCCL_NET", "Socket", 0); /* the machine's own NICs are not ours to use */
     hand_out_key(&job);
 
-    pid_t children[MAX_TEST_RANKS];
+    pid_t rendezvous = start_rendezvous(), children[MAX_TEST_RANKS];
     int processes = 0;
     for (int rank = 0; rank < job.ranks; rank++)
         for (; processes <= process_of(&job, rank); processes++)
             children[processes] = start_process(&job, processes);
-
-    /* Only now, as this starts a thread, and sanitizers cannot follow a fork beside one. */
-    cr_assert_eq(ncclGetUniqueId(&shared->id), ncclSuccess, "%s", ncclGetLastError(NULL));
-    for (int process = 0; process < processes; process++)
-        sem_post(&shared->has_id);
     int status = reap(children, processes);
+    sem_post(&shared->has_ended);
+    waitpid(rendezvous, status ? NULL : &status, 0);
     cr_assert_eq(status, 0, "%s%s", job.name ? job.name : "",
                  *first_complaint()    ? first_complaint()
                  : WIFSIGNALED(status) ? strsignal(WTERMSIG(status))

@@ -189,6 +189,7 @@ static void write_through_a_meddler(struct member *member)
                         "data was altered");
     }
     member_meet();
+    mailbox_destroy(&mailbox);
 }
 
 Test(meetings, an_altered_letter_is_named)

@@ -61,6 +61,8 @@ Test(streams, are_bound_to_the_job_and_the_listener)
         call(others[i]);
         cr_assert_eq(hear(callee), -EKEYREJECTED);
         cr_assert_eq(hear(caller), -EKEYREJECTED);
+        stream_hang_up(&caller);
+        stream_hang_up(&callee);
     }
 }
 
