@@ -11,6 +11,7 @@ endif
 bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
+check_DATA =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 BUILT_SOURCES =
@@ -39,3 +40,4 @@ include tests/mapping/local.mk
 include tests/verbs/local.mk
 include tests/network/local.mk
 include tests/tls/local.mk
+include tests/sanitize/local.mk
