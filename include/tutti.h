@@ -113,8 +113,9 @@ ncclResult_t tuttiRouterMemory(ncclComm_t comm, const tuttiRouterConfig_t *confi
 ncclResult_t tuttiRouterCreate(ncclComm_t comm, const tuttiRouterConfig_t *config,
                                tuttiRouter_t *router);
 
-/* Waits for this rank's calls on the communicator. Destroy graphs that hold the router's calls
- * first. It may come before or after the communicator's end, and takes NULL. */
+/* Waits for this rank's calls on the communicator. If any were captured, the router's memory stays
+ * while the communicator has graphs. It may come before or after the communicator's end, and takes
+ * NULL. */
 ncclResult_t tuttiRouterDestroy(tuttiRouter_t router);
 
 /* What a dispatched row is, and its S scale words of 4 bytes. The FP8 formats cast bf16 to e4m3

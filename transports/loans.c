@@ -21,16 +21,6 @@ struct loan {
 static LIST_HEAD(, loan) loans;
 static pthread_mutex_t loans_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* No two allocations of a process ever have the same. 0 if nothing is there. */
-static uint64_t buffer_id_at(const char *address)
-{
-    unsigned long long id;
-    return driver.cuPointerGetAttribute(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID,
-                                        (CUdeviceptr)address) == CUDA_SUCCESS
-               ? id
-               : 0;
-}
-
 static bool is_returned(const struct loan *loan)
 {
     return poll(&(struct pollfd){.fd = loan->watch}, 1, 0) > 0;
@@ -40,7 +30,7 @@ static void release(struct loan *loan)
 {
     struct visit visit;
     /* The program may have ended the context since, and the address may then be another's. */
-    if (buffer_id_at(loan->address) == loan->buffer_id &&
+    if (driver_buffer_id(loan->address) == loan->buffer_id &&
         context_enter_relaxed(&loan->context, &visit) == STATUS_OK) {
         driver.cuMemFree((CUdeviceptr)loan->address);
         context_leave(&visit);
@@ -80,10 +70,9 @@ static void release_returned(const struct mapping *mapping)
 
 enum status loan_open(const struct mapping *mapping, char *address, struct loan **loan, int *lease)
 {
-    release_returned(mapping);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return fail(STATUS_SYSTEM, "Cannot make a pipe: %m. Raise `ulimit -n`.");
+        return fail_to("make a pipe");
     struct loan *made = calloc(1, sizeof *made);
     enum status status =
         made ? context_share(mapping->context, &made->context) : fail_out_of_memory();
@@ -96,7 +85,7 @@ enum status loan_open(const struct mapping *mapping, char *address, struct loan 
     made->maker = mapping->maker;
     made->family = mapping->family;
     made->address = address;
-    made->buffer_id = buffer_id_at(address);
+    made->buffer_id = driver_buffer_id(address);
     made->watch = ends[0];
     pthread_mutex_lock(&loans_lock);
     LIST_INSERT_HEAD(&loans, made, link);

@@ -3,8 +3,7 @@
  *
  * So each borrower holds a lease: the writing end of a pipe, which it closes after the memory, or
  * by dying. The owner frees once the pipe has hung up. It waits a moment for that, and otherwise
- * leaves the memory to the next loan that opens or closes in its context, or to the end of the
- * process. */
+ * leaves the memory to the next loan that closes in its context, or to the end of the process. */
 #ifndef TUTTI_TRANSPORTS_LOANS_H
 #define TUTTI_TRANSPORTS_LOANS_H
 

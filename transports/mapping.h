@@ -40,7 +40,7 @@ struct mapping {
     uint64_t held[MAX_DOMAIN_RANKS]; /* what else the kind keeps for each */
 };
 
-extern const struct mapping_ops mapping_shared_host;
+extern const struct mapping_ops mapping_shared_host, mapping_private_host;
 
 /* These need the context to be current. A fabric spans the hosts of an NVLink clique, where no
  * courier opens: it and its multicast take one with nothing but `bootstrap` set. A private arena is

@@ -114,6 +114,19 @@ static int port_of_job(const struct launcher *launcher)
     return port_from(hash);
 }
 
+/* FNV-1a. "none" is what torchrun calls a job that has no id. */
+static uint64_t token_of_job(const struct launcher *launcher)
+{
+    const char *text = variable("NCCL_TUTTI_JOB_TOKEN") ?: variable(launcher->identity[0]);
+    uint64_t token = UINT64_C(0xcbf29ce484222325);
+
+    if (!text || !strcmp(text, "none"))
+        return 0;
+    for (; *text; text++)
+        token = (token ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    return token;
+}
+
 static struct address parse_address(const char *source, const char *text)
 {
     struct address address;
@@ -232,6 +245,7 @@ struct job job_find(const struct options *options, char **argv)
     if (launcher->started_us == by_srun &&
         number("SLURM_STEP_NUM_NODES SLURM_NNODES", 1, MAX_RANKS, 0) == 1)
         job.local_tasks = job.ntasks;
+    job.token = token_of_job(launcher);
     job.rendezvous = find_rendezvous(launcher, &job, options, argv);
     if (!job.rendezvous.port)
         job.rendezvous.port = port_of_job(launcher);

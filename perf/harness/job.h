@@ -3,6 +3,8 @@
 #ifndef PERF_JOB_H
 #define PERF_JOB_H
 
+#include <stdint.h>
+
 #include "perf/harness/link.h"
 #include "perf/harness/options.h"
 
@@ -13,6 +15,7 @@ struct job {
     int local_task;  /* among those of this host; `task` if the launcher does not say */
     int local_tasks; /* 0 if the launcher does not say */
     struct address rendezvous;
+    uint64_t token; /* that its tasks show each other, or 0 if it has none */
 };
 
 /* Refuses a job whose variables make no sense, or whose tasks have nowhere to meet. */

@@ -14,6 +14,7 @@
 #include "perf/harness/clock.h"
 
 enum {
+    POLL_MILLISECONDS = 100,
     CONNECT_SECONDS = 4,
     STALL_SECONDS = 10, /* in the middle of a message */
     PROBE_SECONDS = 5,
@@ -102,6 +103,8 @@ static int listen_on(const char *host, int *port)
     int listener = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener >= 0) {
         set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
+        /* The kernel keeps callers until they speak, so a slow task needs no seat in the lobby. */
+        set_option(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, STALL_SECONDS);
         set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
         if (bind(listener, found->ai_addr, found->ai_addrlen) || listen(listener, SOMAXCONN) ||
             getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}))
@@ -121,26 +124,74 @@ int link_listen(struct address *address)
     return listener >= 0 || errno == EADDRINUSE ? listener : listen_on("0.0.0.0", &address->port);
 }
 
-int link_accept(int listener, double deadline, struct address *peer)
+static void find_peer(int link, struct address *peer)
 {
     static const char mapped[] = "::ffff:";
+    struct sockaddr_storage from;
+    socklen_t size = sizeof from;
+    char host[sizeof peer->host] = "";
 
-    while (link_wait(listener, deadline)) {
-        struct sockaddr_storage from;
-        socklen_t size = sizeof from;
-        char host[sizeof peer->host] = "";
-        int link = accept4(listener, (struct sockaddr *)&from, &size, SOCK_CLOEXEC);
-
-        if (link < 0 && clock_seconds() > deadline)
-            break;
-        if (link < 0)
-            continue;
+    if (getpeername(link, (struct sockaddr *)&from, &size) == 0)
         getnameinfo((struct sockaddr *)&from, size, host, sizeof host, NULL, 0, NI_NUMERICHOST);
-        bool is_v4 = !strncmp(host, mapped, strlen(mapped));
-        snprintf(peer->host, sizeof peer->host, "%s", is_v4 ? host + strlen(mapped) : host);
-        return tuned(link);
+    bool is_v4 = !strncmp(host, mapped, strlen(mapped));
+    snprintf(peer->host, sizeof peer->host, "%s", is_v4 ? host + strlen(mapped) : host);
+}
+
+static int unseat(struct lobby *lobby, int seat)
+{
+    int link = lobby->links[seat];
+
+    memmove(lobby->links + seat, lobby->links + seat + 1, (--lobby->count - seat) * sizeof link);
+    return link;
+}
+
+/* Its link polls as ready only once all `bytes` have come, or never will. */
+static void seat_newcomer(struct lobby *lobby, size_t bytes)
+{
+    int link = accept4(lobby->listener, NULL, NULL, SOCK_CLOEXEC);
+
+    if (link < 0)
+        return;
+    if (lobby->count == LOBBY_SEATS)
+        close(unseat(lobby, 0));
+    set_option(link, SOL_SOCKET, SO_RCVLOWAT, (int)bytes);
+    lobby->links[lobby->count++] = link;
+}
+
+int lobby_next(struct lobby *lobby, double deadline, void *words, size_t bytes,
+               struct address *peer)
+{
+    while (clock_seconds() < deadline) {
+        struct pollfd sources[LOBBY_SEATS + 1];
+        int seat = 0;
+
+        for (int i = 0; i <= lobby->count; i++)
+            sources[i] =
+                (struct pollfd){i < lobby->count ? lobby->links[i] : lobby->listener, POLLIN, 0};
+        if (poll(sources, lobby->count + 1, POLL_MILLISECONDS) <= 0)
+            continue;
+        while (seat < lobby->count && !sources[seat].revents)
+            seat++;
+        if (seat == lobby->count) {
+            seat_newcomer(lobby, bytes);
+            continue;
+        }
+        int link = unseat(lobby, seat);
+        if (recv(link, words, bytes, MSG_DONTWAIT) == (ssize_t)bytes) {
+            set_option(link, SOL_SOCKET, SO_RCVLOWAT, 1);
+            find_peer(link, peer);
+            return tuned(link);
+        }
+        close(link);
     }
     return -1;
+}
+
+void lobby_close(struct lobby *lobby)
+{
+    while (lobby->count > 0)
+        close(unseat(lobby, 0));
+    close(lobby->listener);
 }
 
 int link_connect(const struct address *address, const char **problem)

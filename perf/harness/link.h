@@ -20,8 +20,20 @@ bool address_is_loopback(const struct address *address);
  * a port of 0. Returns -1 with errno set if it fails. */
 int link_listen(struct address *address);
 
-/* Returns -1 if nobody has come by `deadline`, on clock_seconds. `peer` gets the host only. */
-int link_accept(int listener, double deadline, struct address *peer);
+/* Callers that have yet to say their first words. A new one displaces the oldest, so that none who
+ * is silent or slow holds up another. */
+enum { LOBBY_SEATS = 16 };
+
+struct lobby {
+    int listener;
+    int links[LOBBY_SEATS], count; /* oldest first */
+};
+
+/* Returns the link of the next caller to have said `bytes`, or -1 at `deadline`, on clock_seconds.
+ * `peer` gets the host only. */
+int lobby_next(struct lobby *lobby, double deadline, void *words, size_t bytes,
+               struct address *peer);
+void lobby_close(struct lobby *lobby);
 
 /* Tries once. If it fails, returns -1 and says why. */
 int link_connect(const struct address *address, const char **problem);

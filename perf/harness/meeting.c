@@ -13,17 +13,18 @@
 #include "perf/harness/clock.h"
 
 /* Change the numbers when anything that tasks send to each other changes. */
-#define GREETING "Tutti bench 1?"
-#define ANSWER "Tutti bench 1!"
+#define GREETING "Tutti bench 2?"
+#define ANSWER "Tutti bench 2!"
 
 enum {
     PATIENCE_SECONDS = 30, /* unless -T says otherwise */
-    GRACE_SECONDS = 3,     /* for a caller to speak, and for latecomers to hear of a refusal */
+    GRACE_SECONDS = 3,     /* for an answer, and for latecomers to hear of a refusal */
     TEXT_BYTES = 640,
 };
 
 struct hello {
     char greeting[16];
+    uint64_t token;
     char program[32];
     int task, ntasks;
     int port; /* on which it awaits its children */
@@ -47,7 +48,7 @@ struct meeting {
     const struct job *job;
     struct hello hello;
     double patience;
-    int listener;
+    struct lobby lobby;
     struct tree tree;
     struct answer news;
 };
@@ -57,11 +58,8 @@ static int parent_of(int seat)
     return (seat - 1) / FAN_OUT;
 }
 
-static bool receive_hello(int link, struct hello *hello)
+static bool is_task(struct hello *hello)
 {
-    if (!link_wait(link, clock_seconds() + GRACE_SECONDS) ||
-        !link_receive(link, hello, sizeof *hello))
-        return false;
     hello->program[sizeof hello->program - 1] = '\0';
     return !strncmp(hello->greeting, GREETING, sizeof hello->greeting) && hello->task > 0 &&
            hello->task < hello->ntasks;
@@ -77,14 +75,19 @@ static bool receive_answer(int link, double deadline, struct answer *answer)
 }
 
 /* Returns the link of the next task to call, or -1 at the deadline. Strangers are turned away. */
-static int next_caller(const struct meeting *meeting, double deadline, struct hello *hello,
+static int next_caller(struct meeting *meeting, double deadline, struct hello *hello,
                        struct address *from)
 {
+    static const struct answer turned_away = {
+        ANSWER, .refusal = "the meeting belongs to a job with another token. Give each job its own "
+                           "--rendezvous, and all its ranks the same NCCL_TUTTI_JOB_TOKEN"};
     int link;
 
-    while ((link = link_accept(meeting->listener, deadline, from)) >= 0) {
-        if (receive_hello(link, hello))
+    while ((link = lobby_next(&meeting->lobby, deadline, hello, sizeof *hello, from)) >= 0) {
+        if (is_task(hello) && hello->token == meeting->hello.token)
             return link;
+        if (is_task(hello))
+            link_send(link, &turned_away, sizeof turned_away);
         close(link);
     }
     return -1;
@@ -264,7 +267,8 @@ struct tree meet(const struct job *job, const char *program, const struct option
 {
     struct meeting meeting = {
         .job = job,
-        .hello = {GREETING, .task = job->task, .ntasks = job->ntasks, .options = *options},
+        .hello = {GREETING, job->token, .task = job->task, .ntasks = job->ntasks,
+                  .options = *options},
         .patience = options->timeout ? (double)options->timeout : PATIENCE_SECONDS,
         .tree.parent.link = -1,
         .news.greeting = ANSWER,
@@ -275,16 +279,21 @@ struct tree meet(const struct job *job, const char *program, const struct option
         return meeting.tree;
     if (job->task != 0)
         own.port = 0;
-    meeting.listener = link_listen(&own);
-    if (meeting.listener < 0)
+    meeting.lobby.listener = link_listen(&own);
+    if (meeting.lobby.listener < 0)
         refuse("rank %d cannot listen on port %d: %s. Choose another with --rendezvous HOST:PORT",
                job->task, own.port, strerror(errno));
+    if (job->task == 0 && !job->token)
+        fprintf(stderr,
+                "%s: warning: anyone who can reach port %d can join this run. Give all ranks the "
+                "same random text in NCCL_TUTTI_JOB_TOKEN\n",
+                program, own.port);
     snprintf(meeting.hello.program, sizeof meeting.hello.program, "%s", program);
     meeting.hello.port = own.port;
     meeting.hello.options.json_path = meeting.hello.options.rendezvous = NULL;
 
     (job->task == 0 ? host_meeting : attend_meeting)(&meeting);
-    close(meeting.listener);
+    lobby_close(&meeting.lobby);
     for (int i = 0; i < meeting.tree.nchildren; i++)
         link_send(meeting.tree.children[i].link, &meeting.news, sizeof meeting.news);
     if (*meeting.news.refusal)

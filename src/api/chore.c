@@ -22,11 +22,17 @@ static void let_go(const struct chore *chore)
     handle_release(chore->parent);
 }
 
+static enum status connect_or_name_rank(struct comm *comm)
+{
+    enum status status = comm_connect(comm);
+    return name_rank(status, comm->options.rank);
+}
+
 static struct failure carry_out(const struct chore *chore)
 {
     struct failure outcome = {0};
     struct comm *comm = chore->handle->comm;
-    failure_keep_first(&outcome, chore->kind == CHORE_CONNECT ? comm_connect(comm)
+    failure_keep_first(&outcome, chore->kind == CHORE_CONNECT ? connect_or_name_rank(comm)
                                  : chore->kind == CHORE_DRAIN ? comm_drain(comm)
                                                               : handle_destroy(chore->handle));
     return outcome;

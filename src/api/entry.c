@@ -1,5 +1,9 @@
 #include "src/api/entry.h"
 
+#include "src/base/span.h"
+
+#include <string.h>
+
 #define SAME(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #ours " is " #theirs)
 
 SAME(STATUS_OK, ncclSuccess);
@@ -14,6 +18,18 @@ SAME(STATUS_TIMEOUT, ncclTimeout);
 SAME(TYPE_COUNT, ncclNumTypes);
 SAME(OP_COUNT, ncclNumOps);
 SAME(NO_COLOR, NCCL_SPLIT_NOCOLOR);
+
+enum status name_rank(enum status status, uint32_t rank)
+{
+    struct failure failure = {status, ""};
+    if ((status != STATUS_SYSTEM && status != STATUS_CUDA) ||
+        strncmp(failure_text(), "Rank ", strlen("Rank ")) == 0 ||
+        strstr(failure_text(), "on rank "))
+        return status;
+    text_append(failure.text, sizeof failure.text, "Rank %u failed to initialise: %s", rank,
+                failure_text());
+    return failure_restore(&failure);
+}
 
 enum status check_type(const char *function, ncclDataType_t type)
 {

@@ -28,6 +28,10 @@ static inline enum status check_not_null(const char *function, const void *point
     return pointer ? STATUS_OK : fail(STATUS_ARGUMENT, "%s: %s is NULL.", function, name);
 }
 
+/* Adds the rank to the text of a system or driver call that has failed during init, unless
+ * that names one. */
+enum status name_rank(enum status status, uint32_t rank);
+
 enum status check_type(const char *function, ncclDataType_t type);
 
 #endif

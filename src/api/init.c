@@ -50,7 +50,7 @@ static enum status init_rank(const char *function, ncclComm_t *comm, int ranks,
     memcpy(&options.ticket, id, sizeof options.ticket);
     TRY(ticket_check(&options.ticket));
     TRY(config_read(function, config, &options));
-    TRY(handle_create(&options, comm));
+    TRY(name_rank(handle_create(&options, comm), rank));
     return group_add_chore(&(struct chore){CHORE_CONNECT, *comm, .holder = comm});
 }
 

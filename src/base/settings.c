@@ -181,7 +181,7 @@ void settings_dump(FILE *stream)
             fprintf(stream, "# %s\n\n", reading.complaint);
         else
             fprintf(stream, "# Use %s.\n%s=%s%s\n\n", value_choices(row).text, row->name,
-                    reading.shown.text, origin);
+                    row->is_secret && reading.is_set ? SECRET_SHOWN : reading.shown.text, origin);
     }
     for (const struct ignored_group *group = ignored_groups; group->reason; group++)
         fprintf(stream, "# Ignored, since %s: %s\n", group->reason, group->names);

@@ -2,6 +2,7 @@
 
 #include "src/base/log.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -35,6 +36,27 @@ void failure_record(const char *format, ...)
     publish(text);
     if (!thread_is_hushed)
         log_line(LOG_ERROR, "%s", text);
+}
+
+bool errno_is_shortage(void)
+{
+    return errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS;
+}
+
+const char *errno_remedy(void)
+{
+    switch (errno) {
+    case EMFILE:
+    case ETOOMANYREFS: return "Raise `ulimit -n`.";
+    case ENFILE: return "Raise the host's fs.file-max.";
+    case ENOMEM:
+    case ENOBUFS:
+    case ENOSPC: return "Free some host memory, or raise the job's memory limit.";
+    case EACCES:
+    case EPERM:
+    case ENOSYS: return "Check that the container's security profile allows it.";
+    default: return "See `dmesg` for the kernel's reason.";
+    }
 }
 
 bool failure_hush(bool hushed)

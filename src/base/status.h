@@ -28,7 +28,12 @@ struct failure {
 /* Records a failure where it is found, and yields its status. The text names the cause and, where
  * there is one, the remedy. `%m` prints errno. */
 #define fail(status, ...) (failure_record(__VA_ARGS__), (status))
-#define fail_out_of_memory() fail(STATUS_SYSTEM, "Out of host memory.")
+#define fail_out_of_memory()                                                                     \
+    fail(STATUS_SYSTEM, "Out of host memory in %s. Free some, or raise the job's memory limit.", \
+         __func__)
+
+/* For a system call that has set errno: says what cannot be done, why, and what to try. */
+#define fail_to(action) fail(STATUS_SYSTEM, "Cannot %s: %m. %s", action, errno_remedy())
 
 /* Only for functions that own nothing. */
 #define TRY(call)                   \
@@ -39,6 +44,12 @@ struct failure {
     } while (0)
 
 void failure_record(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Whether errno says that this process or its host has run out of something. */
+bool errno_is_shortage(void);
+
+/* A sentence on what to do about errno, which it keeps. */
+const char *errno_remedy(void);
 
 /* While it is hushed, this thread's failures are its own business: they are neither logged nor
  * shown to other threads. Returns what held before. */

@@ -242,7 +242,7 @@ static enum status choose(const union address *favorite, union address *address)
     }
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) != 0)
-        return fail(STATUS_SYSTEM, "The network interfaces could not be listed: %m.");
+        return fail_to("list the network interfaces");
     bool found = search(interfaces, &wishes, favorite, false, address);
     freeifaddrs(interfaces);
     return found ? STATUS_OK : fail_to_choose(&wishes);
@@ -258,7 +258,7 @@ enum status address_choose_like(int connection, union address *address)
     union address own;
     memset(&own, 0, sizeof own);
     if (getsockname(connection, &own.any, &(socklen_t){sizeof own}) != 0)
-        return fail(STATUS_SYSTEM, "Cannot learn a socket's own address: %m.");
+        return fail_to("learn a socket's own address");
     set_port(&own, 0);
     return choose(&own, address);
 }

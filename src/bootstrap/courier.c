@@ -18,6 +18,9 @@ static enum status check_one_machine(struct courier *courier)
     TRY(bootstrap_allgather(bootstrap, &(int){sent ? 0 : errno}, errors, sizeof *errors));
     for (uint32_t rank = 0; rank < bootstrap->ranks; rank++) {
         errno = errors[rank];
+        if (errno && errno != ECONNREFUSED)
+            return fail(STATUS_SYSTEM, "Rank %u cannot send through a local socket: %m. %s",
+                        bootstrap_rank_name(bootstrap, rank), errno_remedy());
         if (errno)
             return fail(STATUS_USAGE,
                         "Rank %u is not on the same machine as rank %u, or not in its network "
@@ -35,7 +38,7 @@ enum status courier_open(struct bootstrap *bootstrap, struct courier *courier)
                     bootstrap->ranks, MAX_DOMAIN_RANKS);
     uint64_t name;
     *courier = (struct courier){.bootstrap = bootstrap};
-    TRY(parcel_socket_open(&courier->socket, &name));
+    TRY(parcel_socket_open(bootstrap->token, &courier->socket, &name));
     enum status status = bootstrap_allgather(bootstrap, &name, courier->names, sizeof name);
     if (status == STATUS_OK)
         status = check_one_machine(courier);
@@ -89,9 +92,8 @@ static enum status send_descriptor(struct courier *courier, int descriptor, uint
     while (!parcel_send(courier->socket, courier->names[target], bootstrap->token, parcel)) {
         bool crowded = errno == ETOOMANYREFS && now_ms() < landed_ms;
         if (!crowded && errno != EAGAIN && errno != ECONNREFUSED)
-            return fail(STATUS_SYSTEM, "Cannot pass a descriptor to rank %u: %m.%s",
-                        bootstrap_rank_name(bootstrap, target),
-                        errno == ETOOMANYREFS ? " Raise `ulimit -n`." : "");
+            return fail(STATUS_SYSTEM, "Cannot pass a descriptor to rank %u: %m. %s",
+                        bootstrap_rank_name(bootstrap, target), errno_remedy());
         TRY(await_news(courier));
     }
     return STATUS_OK;

@@ -1,5 +1,7 @@
 /* How a rank gets from a ticket to its place in the tree. */
+#include "src/base/log.h"
 #include "src/bootstrap/bootstrap.h"
+#include "src/bootstrap/job_token.h"
 #include "src/bootstrap/root.h"
 
 #include <errno.h>
@@ -62,9 +64,9 @@ static enum status fail_to_reach_root(const struct visit *visit)
 {
     const struct bootstrap *bootstrap = visit->bootstrap;
     struct address_text root = address_show(&visit->ticket->root);
-    if (errno == EMFILE || errno == ENFILE)
-        return fail(STATUS_SYSTEM, "Rank %u cannot open a socket: %m. Raise `ulimit -n`.",
-                    bootstrap->rank);
+    if (errno_is_shortage())
+        return fail(STATUS_SYSTEM, "Rank %u cannot open a socket, or use it: %m. %s",
+                    bootstrap->rank, errno_remedy());
     if (stream_fault(errno))
         return fail(errno == EKEYREJECTED ? STATUS_USAGE : STATUS_REMOTE,
                     "Rank %u cannot talk to the rendezvous at %s. %s", bootstrap->rank, root.text,
@@ -109,19 +111,22 @@ static enum status call_root(struct visit *visit)
 {
     enum { ATTEMPTS = 3 };
     struct tree *tree = &visit->bootstrap->tree;
-    for (unsigned attempt = 1; !say_hello(visit) || !hear_answer(visit); attempt++) {
+    for (unsigned attempt = 1;; attempt++) {
+        bool greeted = say_hello(visit);
+        if (greeted && hear_answer(visit))
+            return STATUS_OK;
         if (errno == ECANCELED)
             return tree_fail_aborted(tree);
-        bool hopeful = visit->ticket->fixed
-                           ? errno != EMFILE && errno != ENFILE && !stream_fault(errno)
-                           : errno == ECONNRESET && attempt < ATTEMPTS;
+        if (greeted && errno_is_shortage()) /* the root can still be told */
+            return fail_to_reach_root(visit);
+        bool hopeful = visit->ticket->fixed ? !errno_is_shortage() && !stream_fault(errno)
+                                            : errno == ECONNRESET && attempt < ATTEMPTS;
         stream_hang_up(&visit->root);
         lobby_close(&tree->lobby);
         if (!hopeful || !pause_before_retry(tree->patience, attempt))
             return patience_aborted(tree->patience) ? tree_fail_aborted(tree)
                                                     : fail_to_reach_root(visit);
     }
-    return STATUS_OK;
 }
 
 /* All ranks share the root's deadline, unless their own comes much earlier. */
@@ -164,9 +169,11 @@ static enum status link_up(struct visit *visit)
     if (status == STATUS_OK)
         status = tree_await_welcome(tree, &introduction->parent);
     if (status != STATUS_OK)
-        return prefer_root_cause(visit, status);
+        return tree->cause.status || errno_is_shortage() ? status
+                                                         : prefer_root_cause(visit, status);
     /* If the root is gone, the top will say so. */
-    wire_send_frame(visit->root, NULL, 0, patience_of(1));
+    if (!wire_send_frame(visit->root, NULL, 0, patience_of(1)) && errno_is_shortage())
+        return fail_to("talk to the rendezvous");
     return STATUS_OK;
 }
 
@@ -182,6 +189,17 @@ static enum status visit_root(struct visit *visit)
     if (visit->answer.status != STATUS_OK)
         return tree_end(&visit->bootstrap->tree, &visit->answer);
     return link_up(visit);
+}
+
+/* A key keeps strangers out whatever the token. */
+static struct ticket settle_token(const struct ticket *ticket, const struct bootstrap *bootstrap)
+{
+    struct ticket settled = *ticket;
+    if (ticket->fixed && !job_token_settle(&settled.token, bootstrap->ranks) &&
+        bootstrap->rank == 0 && bootstrap->tree.guard.kind != GUARD_TLS)
+        log_once(LOG_WARNING, "Anyone who can reach NCCL_COMM_ID can join this job. Give all ranks "
+                              "the same random text in NCCL_TUTTI_JOB_TOKEN.");
+    return settled;
 }
 
 enum status bootstrap_join(const struct ticket *ticket, uint32_t rank, uint32_t ranks,
@@ -203,7 +221,8 @@ enum status bootstrap_join(const struct ticket *ticket, uint32_t rank, uint32_t 
         return address_choose(&bootstrap->address);
     }
 
-    struct visit visit = {ticket, bootstrap, .root = NO_STREAM};
+    struct ticket settled = settle_token(ticket, bootstrap);
+    struct visit visit = {&settled, bootstrap, .root = NO_STREAM};
     enum status status = visit_root(&visit);
     if (status != STATUS_OK) {
         struct failure cause = tree_word(&bootstrap->tree, status);

@@ -115,12 +115,19 @@ static void refuse_key(struct lobby *lobby, const struct caller *caller)
     wire_refuse_key(caller->stream.socket);
 }
 
+static bool offers_tls(const struct caller *caller)
+{
+    return caller->received >= 2 && memcmp(caller->greeting, "\x16\x03", 2) == 0;
+}
+
 /* Only a caller that has finished the handshake can bring about a failure. */
 static enum status send_away(struct lobby *lobby, struct caller *caller, int error)
 {
-    bool offers_tls = caller->received >= 2 && memcmp(caller->greeting, "\x16\x03", 2) == 0;
-    if (error == EKEYREJECTED || offers_tls)
+    if (error == EKEYREJECTED || offers_tls(caller))
         refuse_key(lobby, caller);
+    else if (caller->received > 0)
+        log_once(LOG_WARNING, "Turned away a caller that lacks this job's token. The job is not "
+                              "affected, and further such callers are not logged.");
     stream_hang_up(&caller->stream);
     if (error == EBADMSG)
         return fail(STATUS_REMOTE, "A rank's call to %s failed. %s",
@@ -128,8 +135,20 @@ static enum status send_away(struct lobby *lobby, struct caller *caller, int err
     return STATUS_OK;
 }
 
+/* A rank would otherwise go on calling a fixed address until its deadline. */
+static enum status refuse_token(struct lobby *lobby, struct caller *caller, const struct door *door)
+{
+    static const struct failure refusal = {
+        STATUS_USAGE, "The rendezvous has turned this rank away, since it has another job's token. "
+                      "Give each job its own NCCL_COMM_ID, and all its ranks the same "
+                      "NCCL_TUTTI_JOB_TOKEN. Without NCCL_COMM_ID, use each unique id only once."};
+    if (door->kind == DOOR_ROOT && !offers_tls(caller))
+        wire_send_failure(caller->stream, &refusal);
+    return send_away(lobby, caller, 0);
+}
+
 /* Gives the stream of a caller that has now shown itself to be genuine. */
-static enum status hear(struct lobby *lobby, struct caller *caller, struct token token,
+static enum status hear(struct lobby *lobby, struct caller *caller, const struct door *door,
                         void *greeting, struct stream *stream)
 {
     struct iovec rest = {caller->greeting + caller->received,
@@ -137,6 +156,8 @@ static enum status hear(struct lobby *lobby, struct caller *caller, struct token
     ssize_t received = stream_receive(caller->stream, &rest, 1);
     if (received < 0 && errno == EAGAIN)
         return STATUS_OK;
+    if (received < 0 && errno_is_shortage())
+        return fail_to("hear a caller");
     if (received <= 0)
         return send_away(lobby, caller, received ? errno : 0);
     caller->received += received;
@@ -145,8 +166,8 @@ static enum status hear(struct lobby *lobby, struct caller *caller, struct token
 
     struct token shown;
     memcpy(&shown, caller->greeting, sizeof shown);
-    if (!tokens_equal(shown, token))
-        return send_away(lobby, caller, 0);
+    if (!tokens_equal(shown, door->token))
+        return refuse_token(lobby, caller, door);
     *stream = caller->stream;
     caller->stream = NO_STREAM;
     memcpy(greeting, caller->greeting, lobby->greeting_bytes);
@@ -159,16 +180,15 @@ enum status lobby_take(struct lobby *lobby, const struct door *door, void *greet
     *stream = NO_STREAM;
     for (unsigned seat = 0; seat < LOBBY_SEATS && stream->socket < 0; seat++)
         if (lobby->callers[seat].stream.socket >= 0)
-            TRY(hear(lobby, &lobby->callers[seat], door->token, greeting, stream));
+            TRY(hear(lobby, &lobby->callers[seat], door, greeting, stream));
     unsigned seat = seat_to_give(lobby);
     if (stream->socket >= 0 || seat == LOBBY_SEATS)
         return STATUS_OK;
 
     int socket = accept4(lobby->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     struct stream accepted = stream_open(socket, door, false);
-    if (accepted.socket < 0 &&
-        (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS))
-        return fail(STATUS_SYSTEM, "Cannot accept a call from a rank: %m. Raise `ulimit -n`.");
+    if (accepted.socket < 0 && errno_is_shortage())
+        return fail_to("accept a call from a rank");
     if (accepted.socket < 0)
         return STATUS_OK;
 
@@ -176,5 +196,5 @@ enum status lobby_take(struct lobby *lobby, const struct door *door, void *greet
     struct caller *caller = &lobby->callers[seat];
     stream_hang_up(&caller->stream);
     *caller = (struct caller){accepted, now_ms(), 0, caller->greeting};
-    return hear(lobby, caller, door->token, greeting, stream);
+    return hear(lobby, caller, door, greeting, stream);
 }

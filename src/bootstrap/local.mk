@@ -8,3 +8,5 @@ libcore_la_SOURCES += src/bootstrap/libssl.c src/bootstrap/libssl.h src/bootstra
 else
 libcore_la_SOURCES += src/bootstrap/tls_absent.c
 endif
+
+libcore_la_SOURCES += src/bootstrap/job_token.c src/bootstrap/job_token.h

@@ -22,8 +22,8 @@ static enum status hail_predecessor(const struct bootstrap *bootstrap, int socke
         if (parcel_send(socket, all[rank].socket_name, bootstrap->token, parcel))
             break;
         if (errno != ECONNREFUSED)
-            return fail(STATUS_SYSTEM, "Cannot send to rank %u through a local socket: %m.",
-                        bootstrap_rank_name(bootstrap, rank));
+            return fail(STATUS_SYSTEM, "Cannot send to rank %u through a local socket: %m. %s",
+                        bootstrap_rank_name(bootstrap, rank), errno_remedy());
     }
     return STATUS_OK;
 }
@@ -57,7 +57,7 @@ enum status bootstrap_locate(struct bootstrap *bootstrap, uint32_t *machines)
     TRY(setting_read_text(SETTING_HOSTID, host_id));
     struct whereabouts own = {.host_id = digest_of(host_id, strlen(host_id))};
     int socket;
-    TRY(parcel_socket_open(&socket, &own.socket_name));
+    TRY(parcel_socket_open(bootstrap->token, &socket, &own.socket_name));
 
     struct whereabouts *all = calloc(bootstrap->ranks, sizeof *all);
     uint32_t *successors = calloc(bootstrap->ranks, sizeof *successors);

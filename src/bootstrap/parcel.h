@@ -11,13 +11,13 @@ struct parcel {
 };
 
 /* The socket never blocks. */
-enum status parcel_socket_open(int *socket, uint64_t *name);
+enum status parcel_socket_open(struct token token, int *socket, uint64_t *name);
 
 /* False with errno set: to ECONNREFUSED if this machine has no such socket, and to EAGAIN if that
  * has too many parcels waiting. */
 bool parcel_send(int socket, uint64_t name, struct token token, struct parcel parcel);
 
-/* False if none is waiting. Drops whatever strangers may have sent. */
+/* False if none is waiting. Drops whatever strangers and other users may have sent. */
 bool parcel_receive(int socket, struct token token, struct parcel *parcel);
 
 #endif

@@ -1,5 +1,6 @@
 #include "src/bootstrap/ticket.h"
 
+#include "src/bootstrap/job_token.h"
 #include "src/bootstrap/root.h"
 
 #include <string.h>
@@ -46,7 +47,7 @@ enum status ticket_make_or_look_up(struct ticket *ticket)
     guard_wipe(&guard);
     ticket_clear(ticket, &guard);
     ticket->fixed = true;
-    ticket->token = (struct token){{WIRE_MAGIC, WIRE_MAGIC}};
+    TRY(job_token_read(&ticket->token));
     TRY(address_look_up(setting_name(SETTING_COMM_ID), text, &ticket->root, &ticket->guessed));
     if (guard.kind != GUARD_LOOPBACK || !address_is_own(&ticket->root) ||
         address_is_loopback(&ticket->root))

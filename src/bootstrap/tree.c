@@ -102,6 +102,8 @@ static enum status give_up_on(struct tree *tree, const struct branch *link)
     if (stream_fault(errno))
         return end_here(tree, fail(STATUS_REMOTE, "A connection of rank %u failed. %s", tree->rank,
                                    stream_fault(errno)));
+    if (errno_is_shortage())
+        return fail_to("talk to another rank");
     bool late = errno == ETIMEDOUT && now_ms() > tree->patience.until_ms;
     if (leads_to_root(tree, link))
         return end_here(tree, fail(late ? STATUS_TIMEOUT : STATUS_REMOTE,
@@ -190,8 +192,9 @@ static enum status take_child(struct tree *tree)
     if (stream.socket < 0)
         return STATUS_OK;
     tree->children[tree->linked++] = (struct branch){stream, .rank = greeting.rank};
-    /* If this fails, so will hearing from it. */
-    wire_send_frame(stream, NULL, 0, patience_of(1));
+    /* If this fails for the child's sake, so will hearing from it. */
+    if (!wire_send_frame(stream, NULL, 0, patience_of(1)) && errno_is_shortage())
+        return fail_to("talk to another rank");
     if (tree->linked == tree_children(tree))
         lobby_close(&tree->lobby);
     return STATUS_OK;
@@ -245,6 +248,8 @@ enum status tree_listen(struct tree *tree, union address *address)
 
 static enum status fail_to_link(struct tree *tree, const union address *parent)
 {
+    if (errno_is_shortage()) /* the parent can still be told */
+        return fail_to("call another rank");
     stream_hang_up(&tree->parent.stream);
     if (errno == ECANCELED)
         return tree_fail_aborted(tree);
@@ -274,11 +279,12 @@ enum status tree_greet(struct tree *tree, uint32_t parent_rank, const union addr
 
 enum status tree_await_welcome(struct tree *tree, const union address *parent)
 {
-    struct frame welcome;
-    if (!wire_receive(tree->parent.stream, &welcome, sizeof welcome,
-                      patience_limit(patience_extend(tree->patience, 1), WIRE_CALL_SECONDS)))
+    uint32_t bytes;
+    struct failure cause;
+    if (!wire_receive_frame(tree->parent.stream, &bytes, &cause,
+                            patience_limit(patience_extend(tree->patience, 1), WIRE_CALL_SECONDS)))
         return fail_to_link(tree, parent);
-    return STATUS_OK;
+    return cause.status == STATUS_OK ? STATUS_OK : tree_end(tree, &cause);
 }
 
 enum status tree_await_children(struct tree *tree)
@@ -317,10 +323,11 @@ static enum status gather(struct tree *tree, const struct record *record, const 
 static enum status send_records(struct tree *tree, struct branch *link)
 {
     if (wire_send_frame(link->stream, tree->records, tree->bytes, utmost_patience(tree)) ||
-        (errno != ECANCELED && errno != ETIMEDOUT))
+        (errno != ECANCELED && errno != ETIMEDOUT && !errno_is_shortage()))
         return STATUS_OK;
-    /* No failure can follow half a frame. */
-    stream_hang_up(&link->stream);
+    /* No failure can follow half a frame. A short one goes whole or not at all. */
+    if (!errno_is_shortage() || tree->bytes > WIRE_MAX_CONTRIBUTION)
+        stream_hang_up(&link->stream);
     return give_up_on(tree, link);
 }
 

@@ -10,7 +10,7 @@
 enum status random_fill(void *buffer, size_t bytes)
 {
     if (getentropy(buffer, bytes) != 0)
-        return fail(STATUS_SYSTEM, "The kernel gave no random bytes: %m.");
+        return fail_to("get random bytes");
     return STATUS_OK;
 }
 
@@ -54,7 +54,7 @@ enum status wire_listen(union address *address, const struct guard *guard, int *
         listen(*listener, WIRE_MAX_RANKS) != 0 ||
         getsockname(*listener, &address->any, &length) != 0)
         return fail(STATUS_SYSTEM, "Cannot listen on %s: %m. %s", address_show(address).text,
-                    errno == EMFILE ? "Raise `ulimit -n`."
+                    errno_is_shortage() ? errno_remedy()
                     : fixed ? "NCCL_COMM_ID must name an address of rank 0's host, and a free port."
                             : "NCCL_SOCKET_IFNAME picks the interface.");
     return STATUS_OK;

@@ -44,7 +44,7 @@ struct hello {
 };
 
 struct introduction {
-    struct token token; /* for all that follows, since a fixed ticket's is no secret */
+    struct token token; /* for all that follows, since a fixed ticket's may be guessed */
     int64_t left_ms;    /* until the root's deadline */
     uint32_t timeout_seconds;
     uint32_t place; /* in the tree */

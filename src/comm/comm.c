@@ -33,6 +33,8 @@ enum status comm_create(const struct comm_options *options, struct comm **create
     if (!comm)
         return fail_out_of_memory();
     comm->options = *options;
+    comm->holders = 1;
+    laps_start(&comm->laps);
     comm->executor = options->device == COMM_HOST ? &executor_host : &executor_gpu;
     comm->abort_word = &comm->host_alarm.abort;
     mailbox_init(&comm->mailbox);
@@ -41,6 +43,7 @@ enum status comm_create(const struct comm_options *options, struct comm **create
     failure_keep_first(&comm->early_failure, read_settings(comm));
     if (comm->early_failure.status == STATUS_OK)
         failure_keep_first(&comm->early_failure, comm->executor->open(comm));
+    laps_end_phase(&comm->laps, "device");
     *created = comm;
     return STATUS_OK;
 }
@@ -62,8 +65,11 @@ static enum status agree_and_connect(struct comm *comm, struct bootstrap *bootst
                                      struct profile *profiles, uint32_t *scratch)
 {
     TRY(compare_profiles(comm, bootstrap, profiles, scratch));
+    laps_end_phase(&comm->laps, "meeting");
     TRY(comm->executor->prepare(comm));
+    laps_end_phase(&comm->laps, "kernels");
     TRY(ladder_descend(comm, bootstrap, profiles, scratch));
+    laps_end_phase(&comm->laps, "mapping");
     if (bootstrap->ranks > 1)
         TRY(mailbox_open(&comm->mailbox, bootstrap));
     return comm->model.cluster.domains > 1 ? gateway_open(comm, bootstrap, profiles) : STATUS_OK;
@@ -110,6 +116,7 @@ static void announce(const struct comm *comm)
     log_line(LOG_INFO, "Rank %u of %u is ready: %s, multicast %s, lanes %u, arena %zu bytes.",
              comm->options.rank, comm->options.ranks, mapped ? comm->mapping.ops->name : "no peers",
              model->multicast ? "on" : "off", model->layout.lanes, comm->mapping.bytes);
+    log_line(LOG_INFO, "Rank %u's init took: %s.", comm->options.rank, comm->laps.text);
     if (comm->profile.confidential)
         log_line(LOG_INFO, "Confidential Computing is %s.",
                  confidential_name(comm->profile.confidential));
@@ -137,6 +144,7 @@ static enum status meet_and_set_up(struct comm *comm)
         return comm->early_failure.status ? failure_restore(&comm->early_failure) : status;
     status = set_up(comm, &bootstrap);
     bootstrap_leave(&bootstrap, status);
+    laps_end_phase(&comm->laps, "network");
     if (status == STATUS_OK)
         announce(comm);
     return status;
@@ -208,26 +216,42 @@ void comm_lose_link(struct comm *comm, uint32_t peer, enum status status)
 
 void comm_abort(struct comm *comm)
 {
+    comm->aborted_ms = now_ms();
     comm->aborted = true;
     comm_revoke(comm);
 }
 
-enum status comm_close(struct comm *comm)
+enum status comm_settle(struct comm *comm)
 {
     pthread_mutex_lock(&comm->in_use);
     enum status status = comm->executor->drain(comm);
     alarm_heed(comm);
     routers_close(comm);
-    comm->executor->close(comm);
+    gateway_leave(comm);
+    /* For a graph that is launched from now on. */
+    __atomic_store_n(atomic_exchange(&comm->abort_word, &comm->host_alarm.abort), 1,
+                     __ATOMIC_RELEASE);
     comm->closed = true;
     pthread_mutex_unlock(&comm->in_use);
     return status;
 }
 
+enum status comm_close(struct comm *comm)
+{
+    return reaper_run(comm);
+}
+
 void comm_free(struct comm *comm)
 {
-    cluster_free(&comm->model.cluster);
     mailbox_destroy(&comm->mailbox);
+    comm_let_go(comm);
+}
+
+void comm_let_go(struct comm *comm)
+{
+    if (--comm->holders > 0)
+        return;
+    cluster_free(&comm->model.cluster);
     pthread_mutex_destroy(&comm->in_use);
     free(comm);
 }

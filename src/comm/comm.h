@@ -2,8 +2,10 @@
 #ifndef TUTTI_COMM_COMM_H
 #define TUTTI_COMM_COMM_H
 
+#include "src/base/laps.h"
 #include "src/comm/agreement.h"
 #include "src/comm/descent.h"
+#include "src/comm/reaper.h"
 #include "transports/mapping.h"
 
 #include <pthread.h>
@@ -28,6 +30,7 @@ struct comm_options {
 struct comm {
     struct comm_options options; /* `device` becomes the ordinal that is in use */
     struct profile profile;
+    struct laps laps;             /* of init */
     struct failure early_failure; /* from comm_create, to be told to the peers */
 
     struct model model;
@@ -39,6 +42,7 @@ struct comm {
     struct gpu *gpu;
     struct gateway *gateway; /* NULL if there is only one domain */
     struct router *_Atomic routers;
+    struct router *retired_routers; /* closed, but their memory has yet to be released */
     size_t pool_on_gpu_bytes;
     uint32_t neighbours; /* the ranks on this machine */
 
@@ -52,6 +56,10 @@ struct comm {
     /* Abort may come from another thread. It waits on this for a call that is under way. */
     pthread_mutex_t in_use;
     bool closed;
+
+    _Atomic int64_t aborted_ms;
+    struct reaper reaper;
+    atomic_uint holders; /* its owner, and the reaper */
 };
 
 static inline struct domain *comm_domain(struct comm *comm)
@@ -83,9 +91,14 @@ enum status comm_check_unbroken(const struct comm *comm);
 /* For a proxy that can no longer reach a rank which is needed, and has said why. */
 void comm_lose_link(struct comm *comm, uint32_t peer, enum status status);
 
-/* Drains, then lets go of the device and the peers. Later calls fail, and a child that is still
- * connecting can finish. */
+/* Drains, then lets go of the device and the peers, if need be after it has returned. Later calls
+ * fail, and a child that is still connecting can finish. */
 enum status comm_close(struct comm *comm);
 void comm_free(struct comm *comm);
+
+/* For the reaper. Settling drains and takes leave of the peers, but frees nothing that a kernel may
+ * use. It may go on after comm_free. */
+enum status comm_settle(struct comm *comm);
+void comm_let_go(struct comm *comm);
 
 #endif

@@ -39,7 +39,7 @@ struct executor {
     enum status (*reserve)(struct comm *comm, size_t bytes, bool on_gpu, struct reservation *made);
     void (*release)(struct comm *comm, struct reservation *reservation);
 
-    /* Whether a graph holds any of its work. Any thread may ask, once some has been captured. */
+    /* Whether a graph holds any of its work. Any thread may ask, once init is over. */
     bool (*has_graphs)(const struct comm *comm);
 
     /* Runs the schedule that was made from the calls. */
@@ -47,7 +47,8 @@ struct executor {
                        size_t count);
     enum status (*drain)(struct comm *comm);
 
-    /* Undoes as much of open, prepare and connect as was done, and closes the gateway. */
+    /* Undoes as much of open, prepare and connect as was done, and releases the routers and the
+     * gateway. It may wait for all work on the GPU. */
     void (*close)(struct comm *comm);
 };
 

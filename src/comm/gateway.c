@@ -46,9 +46,11 @@ static void give_up(void *owner, uint32_t peer, enum status status)
     comm_lose_link(((struct gateway *)owner)->comm, peer, status);
 }
 
-static void close_clerks(struct gateway *gateway)
+void gateway_leave(struct comm *comm)
 {
-    struct comm *comm = gateway->comm;
+    struct gateway *gateway = comm->gateway;
+    if (!gateway)
+        return;
     for (struct shift *shift = gateway->shifts; shift < gateway->shifts + MAX_STRIPES; shift++) {
         if (shift->proxy)
             proxy_leave(shift, comm->revoked);
@@ -56,7 +58,12 @@ static void close_clerks(struct gateway *gateway)
             clerk_close(shift->clerk);
         shift->clerk = NULL;
     }
-    comm->executor->release(comm, &gateway->pool);
+}
+
+static void close_clerks(struct gateway *gateway)
+{
+    gateway_leave(gateway->comm);
+    gateway->comm->executor->release(gateway->comm, &gateway->pool);
 }
 
 static enum status open_clerks(struct gateway *gateway, const struct bootstrap *bootstrap,

@@ -13,7 +13,9 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
 const struct carrier *gateway_carrier(const struct gateway *gateway);
 struct desk *gateway_desks(const struct gateway *gateway);
 
-/* Once no kernel of the communicator can run any more. Does nothing without a gateway. */
+/* Leaving ends the traffic, after a drain. Closing frees the memory too, once no kernel of the
+ * communicator can run any more. Both do nothing without a gateway. */
+void gateway_leave(struct comm *comm);
 void gateway_close(struct comm *comm);
 
 /* Tells the proxies of a batch before it is launched or `captured`, since a launch may block. Both

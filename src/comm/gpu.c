@@ -2,6 +2,7 @@
 #include "src/comm/executor.h"
 
 #include "src/base/log.h"
+#include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
 #include "src/comm/gpu_domain.h"
 #include "src/comm/gpu_launch.h"
@@ -20,6 +21,7 @@ struct gpu {
     struct context context;
     struct launcher launcher;
     struct gpu_domain domain;
+    uint64_t pinned_id; /* the driver's number for the domain's pinned memory */
 };
 
 /* Another thread may be aborting the parent. */
@@ -110,6 +112,7 @@ static enum status prepare_gpu(struct comm *comm)
         launcher_open(&gpu->launcher, gpu->context.handle, comm->options.mixes_graphs);
     if (status == STATUS_OK)
         status = gpu_domain_open(&gpu->domain, comm, gpu->launcher.module);
+    gpu->pinned_id = driver_buffer_id(gpu->domain.pinned.for_kernels);
     context_leave(&visit);
     return status;
 }
@@ -163,7 +166,7 @@ struct launcher *launcher_of(const struct comm *comm)
 
 static bool has_graphs(const struct comm *comm)
 {
-    return graphs_exist(comm->gpu->launcher.graphs);
+    return comm->gpu && comm->gpu->launcher.graphs && graphs_exist(comm->gpu->launcher.graphs);
 }
 
 static enum status run_gpu(struct comm *comm, struct schedule *schedule, const struct call *calls,
@@ -184,6 +187,9 @@ static enum status drain_gpu(struct comm *comm)
         return STATUS_OK;
     TRY(context_enter_relaxed(&comm->gpu->context, &visit));
     enum status status = CUDA(cuEventSynchronize, comm->gpu->launcher.latest);
+    /* Where replays are not ordered, nothing else tells whether one is still running. */
+    if (status == STATUS_OK && !comm->options.mixes_graphs && !comm->revoked && has_graphs(comm))
+        status = driver_check(driver.cuCtxSynchronize(), "cuCtxSynchronize");
     context_leave(&visit);
     return status;
 }
@@ -193,12 +199,11 @@ static void close_gpu(struct comm *comm)
     struct visit visit;
     if (!comm->gpu)
         return;
-    if (context_enter_relaxed(&comm->gpu->context, &visit) == STATUS_OK) {
-        launcher_await_graphs(&comm->gpu->launcher);
-        context_leave(&visit);
-    }
+    /* This may come late. If the GPU has been reset since, the addresses may be another's. */
+    comm->gpu->context.lost =
+        driver_buffer_id(comm->gpu->domain.pinned.for_kernels) != comm->gpu->pinned_id;
+    routers_release(comm);
     gateway_close(comm);
-    comm->abort_word = &comm->host_alarm.abort;
     if (context_enter_relaxed(&comm->gpu->context, &visit) == STATUS_OK) {
         launcher_close(&comm->gpu->launcher);
         gpu_domain_close(&comm->gpu->domain, comm);

@@ -1,7 +1,5 @@
 #include "src/comm/gpu_launch.h"
 
-#include "src/base/log.h"
-
 #define NO_CAPTURE UINT64_MAX
 
 enum status launcher_open(struct launcher *launcher, CUcontext context, bool orders_replays)
@@ -21,17 +19,6 @@ static void destroy_event(CUevent event)
 {
     if (event)
         driver.cuEventDestroy(event);
-}
-
-void launcher_await_graphs(const struct launcher *launcher)
-{
-    if (!launcher->graphs || graphs_await_none(launcher->graphs))
-        return;
-    log_once(LOG_WARNING, "A communicator has ended before a CUDA graph that holds its calls. "
-                          "That graph must not be launched again. Destroy graphs first.");
-    /* Nothing else tells whether a replay is still running. */
-    if (!launcher->orders_replays)
-        driver.cuCtxSynchronize();
 }
 
 void launcher_close(struct launcher *launcher)

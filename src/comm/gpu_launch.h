@@ -31,9 +31,6 @@ struct launcher {
 enum status launcher_open(struct launcher *launcher, CUcontext context, bool orders_replays);
 void launcher_close(struct launcher *launcher);
 
-/* After this and a drain, none of its kernels runs. */
-void launcher_await_graphs(const struct launcher *launcher);
-
 /* The launches wait for the streams of all calls, and all of those wait for the launches. */
 enum status launcher_run(struct launcher *launcher, struct schedule *schedule, union batch *batch,
                          struct gateway *gateway, const struct call *calls, size_t count);

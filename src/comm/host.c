@@ -2,6 +2,7 @@
 #include "src/comm/executor.h"
 
 #include "kernels/host/run.h"
+#include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
 #include "src/topo/cpu.h"
 
@@ -16,7 +17,6 @@ static enum status open_host(struct comm *comm)
     comm->profile.resident_teams = 1;
     comm->profile.multicast = true; /* the primitives stand in for the switch */
     comm->profile.rungs = rungs_from(RUNG_HOST);
-    comm->mapping.ops = &mapping_shared_host;
     comm_domain(comm)->abort = comm->abort_word;
     return STATUS_OK;
 }
@@ -35,6 +35,7 @@ static enum status connect_host(struct comm *comm, struct courier *courier,
     const struct model *model = &comm->model;
     uint32_t threads = comm->neighbours * (model->cluster.domains > 1 ? 2 : 1); /* with proxies */
     comm_domain(comm)->patience = threads <= cpu_usable_threads() ? SPINS_BEFORE_YIELDING : 0;
+    comm->mapping.ops = comm->rung == RUNG_NETWORK ? &mapping_private_host : &mapping_shared_host;
     TRY(mapping_connect(&comm->mapping, &model->layout, courier, &fall->cause));
     if (fall->cause.status == STATUS_OK)
         memcpy(comm->mapping.arenas[courier->bootstrap->rank] + layout_roster(&model->layout),
@@ -68,6 +69,12 @@ static void release_host(struct comm *comm, struct reservation *reservation)
     *reservation = (struct reservation){0};
 }
 
+static bool has_no_graphs(const struct comm *comm)
+{
+    (void)comm;
+    return false;
+}
+
 static enum status run_host(struct comm *comm, struct schedule *schedule, const struct call *calls,
                             size_t count)
 {
@@ -88,6 +95,7 @@ static enum status drain_host(struct comm *comm)
 
 static void close_host(struct comm *comm)
 {
+    routers_release(comm);
     gateway_close(comm);
     mapping_disconnect(&comm->mapping);
 }
@@ -99,6 +107,7 @@ const struct executor executor_host = {open_host,
                                        disconnect_host,
                                        reserve_host,
                                        release_host,
-                                       .run = run_host,
+                                       has_no_graphs,
+                                       run_host,
                                        drain_host,
                                        close_host};

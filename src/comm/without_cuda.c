@@ -21,13 +21,21 @@ static enum status drain_nothing(struct comm *comm)
     return STATUS_OK;
 }
 
+static bool has_no_graphs(const struct comm *comm)
+{
+    (void)comm;
+    return false;
+}
+
 static void close_nothing(struct comm *comm)
 {
     (void)comm;
 }
 
-const struct executor executor_gpu = {
-    .open = open_nothing, .drain = drain_nothing, .close = close_nothing};
+const struct executor executor_gpu = {.open = open_nothing,
+                                      .has_graphs = has_no_graphs,
+                                      .drain = drain_nothing,
+                                      .close = close_nothing};
 
 /* No communicator is on a GPU, so nothing calls this. */
 const struct router_executor router_on_gpu = {0};

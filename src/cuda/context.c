@@ -14,6 +14,20 @@ static enum status retain_primary(int ordinal, struct context *context)
     return STATUS_OK;
 }
 
+/* So that it outlasts the program's own hold on it. To retain an inactive one would create it. */
+static void retain_if_primary(struct context *context)
+{
+    unsigned flags;
+    int active;
+    CUcontext primary;
+    if (driver.cuDevicePrimaryCtxGetState(context->device, &flags, &active) != CUDA_SUCCESS ||
+        !active || driver.cuDevicePrimaryCtxRetain(&primary, context->device) != CUDA_SUCCESS)
+        return;
+    context->retained = primary == context->handle;
+    if (!context->retained)
+        driver.cuDevicePrimaryCtxRelease(context->device);
+}
+
 enum status context_open(int ordinal, struct context *context)
 {
     *context = (struct context){0};
@@ -21,7 +35,11 @@ enum status context_open(int ordinal, struct context *context)
     if (ordinal != CURRENT_DEVICE)
         return retain_primary(ordinal, context);
     TRY(CUDA(cuCtxGetCurrent, &context->handle));
-    return context->handle ? CUDA(cuCtxGetDevice, &context->device) : retain_primary(0, context);
+    if (!context->handle)
+        return retain_primary(0, context);
+    TRY(CUDA(cuCtxGetDevice, &context->device));
+    retain_if_primary(context);
+    return STATUS_OK;
 }
 
 enum status context_share(const struct context *original, struct context *context)
@@ -39,6 +57,8 @@ void context_close(const struct context *context)
 enum status context_enter(const struct context *context, struct visit *visit)
 {
     CUcontext current;
+    if (context->lost)
+        return fail(STATUS_USAGE, "GPU %d has been reset.", context->device);
     TRY(CUDA(cuCtxGetCurrent, &current));
     *visit = (struct visit){.pushed = current != context->handle};
     return visit->pushed ? CUDA(cuCtxPushCurrent, context->handle) : STATUS_OK;

@@ -10,6 +10,7 @@ struct context {
     CUcontext handle;
     CUdevice device;
     bool retained;
+    bool lost; /* the program has ended it, so it cannot be entered */
 };
 
 /* Takes a device's primary context, or for CURRENT_DEVICE the calling thread's context. A thread

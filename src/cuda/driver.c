@@ -41,18 +41,41 @@ enum status driver_load(void)
     return status;
 }
 
+static const char *remedy_for(CUresult result)
+{
+    switch (result) {
+    case CUDA_ERROR_OUT_OF_MEMORY:
+        return "Free some memory, or lower NCCL_MAX_CTAS or NCCL_TUTTI_CHUNK_SIZE.";
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_LAUNCH_FAILED:
+        return "An earlier kernel has faulted, which compute-sanitizer can find.";
+    case CUDA_ERROR_INVALID_HANDLE:
+    case CUDA_ERROR_INVALID_CONTEXT:
+    case CUDA_ERROR_CONTEXT_IS_DESTROYED:
+        return "Check that the stream exists, and is on the communicator's GPU.";
+    case CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED:
+    case CUDA_ERROR_STREAM_CAPTURE_INVALIDATED: return "End the graph capture first.";
+    case CUDA_ERROR_NO_DEVICE: return "Check CUDA_VISIBLE_DEVICES and `nvidia-smi`.";
+    case CUDA_ERROR_SYSTEM_NOT_READY: return "Check the Fabric Manager.";
+    default: return "Check `nvidia-smi`, and `dmesg` for Xid errors.";
+    }
+}
+
 void driver_record_failure(CUresult result, const char *function)
 {
     const char *name = NULL, *meaning = NULL;
     driver.cuGetErrorName(result, &name);
     driver.cuGetErrorString(result, &meaning);
-    failure_record("%s failed with %s (%d): %s.", function, name ? name : "an unknown error",
-                   result, meaning ? meaning : "the driver has no text for it");
+    failure_record("%s failed with %s (%d): %s. %s", function, name ? name : "an unknown error",
+                   result, meaning ? meaning : "the driver has no text for it", remedy_for(result));
 }
 
 enum status driver_fail_out_of_memory(CUdevice device, size_t bytes)
 {
-    return fail(STATUS_CUDA, "GPU %d is out of memory: %zu more bytes were needed.", device, bytes);
+    return fail(STATUS_CUDA, "GPU %d is out of memory: %zu more bytes were needed. %s", device,
+                bytes, remedy_for(CUDA_ERROR_OUT_OF_MEMORY));
 }
 
 enum status driver_zero(char *address, size_t bytes)
@@ -64,6 +87,15 @@ enum status driver_zero(char *address, size_t bytes)
         status = CUDA(cuStreamSynchronize, stream);
     driver.cuStreamDestroy(stream);
     return status;
+}
+
+uint64_t driver_buffer_id(const char *address)
+{
+    unsigned long long id;
+    return address && driver.cuPointerGetAttribute(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                                                   (CUdeviceptr)address) == CUDA_SUCCESS
+               ? id
+               : 0;
 }
 
 int driver_attribute(CUdevice device, CUdevice_attribute attribute)

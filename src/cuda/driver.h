@@ -22,6 +22,7 @@
     X(cuDeviceGetCount)                  \
     X(cuDeviceGetPCIBusId)               \
     X(cuDeviceGetUuid)                   \
+    X(cuDevicePrimaryCtxGetState)        \
     X(cuDevicePrimaryCtxRelease)         \
     X(cuDevicePrimaryCtxRetain)          \
     X(cuEventCreate)                     \
@@ -102,6 +103,9 @@ enum status driver_fail_out_of_memory(CUdevice device, size_t bytes);
 
 /* Waits for the zeros, but not for the program's work. */
 enum status driver_zero(char *address, size_t bytes);
+
+/* No two allocations of a process ever have the same. 0 if nothing is there. */
+uint64_t driver_buffer_id(const char *address);
 
 /* 0 for an attribute that the driver does not know. */
 int driver_attribute(CUdevice device, CUdevice_attribute attribute);

@@ -2,9 +2,6 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
-
-enum { MOST_NAPS = 1000, NAP_NANOSECONDS = 1000000 };
 
 struct graphs {
     atomic_uint references; /* one for each graph, and one until it is closed */
@@ -40,13 +37,6 @@ enum status graphs_add(struct graphs *graphs, CUgraph graph)
 bool graphs_exist(const struct graphs *graphs)
 {
     return graphs->references > 1;
-}
-
-bool graphs_await_none(const struct graphs *graphs)
-{
-    for (int naps = 0; graphs_exist(graphs) && naps < MOST_NAPS; naps++)
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-    return !graphs_exist(graphs);
 }
 
 void graphs_close(struct graphs *graphs)

@@ -12,11 +12,6 @@ enum status graphs_open(struct graphs **graphs);
 enum status graphs_add(struct graphs *graphs, CUgraph graph);
 
 bool graphs_exist(const struct graphs *graphs);
-
-/* Gives graphs that are being destroyed a moment to go, and returns whether all have. CUDA runs
- * their destructors later, and PyTorch counts on its own having run when a communicator has ended.
- */
-bool graphs_await_none(const struct graphs *graphs);
 void graphs_close(struct graphs *graphs);
 
 #endif

@@ -25,13 +25,19 @@ static void fail_together(struct rank *rank)
 {
     require_result(rank_join(rank, NULL),
                    rank->rank == 1 ? ncclUnhandledCudaError : ncclRemoteError, rank->job->argument);
+    const char *text = ncclGetLastError(NULL);
+    require(strcasestr(text, "rank 1") && strstr(text, "(999)") && strstr(text, "`dmesg`"),
+            "\"%s\" lacks the rank, the error or a next step", text);
     require(!rank->comm, "a failed init left a handle");
 }
 
 Test(faults, every_rank_names_the_call_that_failed)
 {
     static const char *const needed[][2] = {
+        {"cuCtxGetCurrent", "1"},
+        {"cuCtxGetDevice", "1"},
         {"cuDeviceGetUuid", "1"},
+        {"cuDeviceGetPCIBusId", "1"},
         {"cuThreadExchangeStreamCaptureMode", "1"},
         {"cuModuleLoadData", "1"},
         {"cuModuleGetFunction", "1"},
@@ -40,7 +46,8 @@ Test(faults, every_rank_names_the_call_that_failed)
         {"cuEventCreate", "2"},
         {"cuMemHostAlloc", "1"},
         {"cuMemHostGetDevicePointer", "1"},
-        {"cuLaunchKernel", "1+"}, /* on every rung */
+        {"cuStreamCreate", "2+"}, /* these on every rung */
+        {"cuLaunchKernel", "1+"},
     };
     for (size_t i = 0; i < COUNT_OF(needed); i++)
         run_with_fault(needed[i][0], needed[i][1], 1, fail_together);
@@ -60,7 +67,7 @@ static void fail_between_launches(struct rank *rank)
     require_result(ncclGroupEnd(), ncclUnhandledCudaError, "cuLaunchKernel");
     require_ok(ncclCommAbort(rank->comm));
     rank->comm = NULL;
-    DRIVER(cuStreamQuery, rank->stream);
+    DRIVER(cuStreamSynchronize, rank->stream);
     gpu_memory.release(data);
 }
 

@@ -278,7 +278,7 @@ static void abort_a_wait(struct rank *rank)
         require(query(rank->stream) == CUDA_ERROR_NOT_READY, "the kernel did not wait");
         require_ok(ncclCommAbort(rank->comm));
         rank->comm = NULL;
-        DRIVER(cuStreamQuery, rank->stream);
+        DRIVER(cuStreamSynchronize, rank->stream);
         gpu_memory.release(data);
     }
     rank_meet(rank);

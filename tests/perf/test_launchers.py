@@ -7,6 +7,7 @@ import signal
 import socket
 import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from subprocess import PIPE, Popen
@@ -122,6 +123,25 @@ class Launchers(Job):
     def test_ranks_flag_stays_on_this_machine(self):
         done = self.passes([task(torchrun_variables(1, 4), "--ranks 2")], 2)
         self.assertIn("--ranks keeps this run on this machine", done.out)
+
+
+class Strangers(Job):
+    def test_only_the_jobs_token_is_admitted_and_nobody_is_held_up(self):
+        def holder(rank, token):
+            return task(plain(rank, 2) | {"NCCL_TUTTI_JOB_TOKEN": token}, f"{MEET} -T 20")
+
+        with ThreadPoolExecutor() as pool, ExitStack() as stack:
+            first = pool.submit(run, holder(0, "sesame"))
+            self.all_refuse([holder(1, "barley")], "a job with another token")
+            for words in [b"", b"GET / HTTP/1.1\r\n\r\n", b"x" * 5000] * 20:
+                stack.enter_context(socket.create_connection(("127.0.0.1", PORT))).sendall(words)
+            self.assertEqual(run(holder(1, "sesame")).status, 0)
+            self.assertEqual((first.result().status, first.result().err), (0, ""))
+
+    def test_a_job_without_a_token_is_warned(self):
+        self.assertIn("NCCL_TUTTI_JOB_TOKEN", self.passes(job(2), 2).err)
+        tasks = [task(torchrun_variables(rank, 2), MEET) for rank in range(2)]
+        self.assertEqual(self.passes(tasks, 2).err, "")
 
 
 class Reports(Job):

@@ -52,7 +52,7 @@ enum status socket_failure(const char *action)
 {
     struct rlimit limit;
     if (errno != EMFILE || getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return fail(STATUS_SYSTEM, "Cannot %s: %m.", action);
+        return fail_to(action);
     return fail(STATUS_SYSTEM,
                 "Cannot %s: all %llu descriptors that this process may have are in use, and each "
                 "rank that it talks to needs one more. Raise `ulimit -n`.",

@@ -100,6 +100,7 @@ static void audit_setting(const struct sources *sources, const struct assignment
 {
     struct assignment holder = sources_find(sources, row->name);
     struct origin origin = assignment_origin(assignment);
+    struct span shown = row->is_secret ? span_of(SECRET_SHOWN) : assignment->value;
     bool same_source = holder.name.start && holder.path == assignment->path;
     if (row == &setting_table[SETTING_CONF_FILE] && assignment->path)
         log_once(LOG_WARNING, "%s%s works only in the environment.", row->name, origin.text);
@@ -107,8 +108,7 @@ static void audit_setting(const struct sources *sources, const struct assignment
         log_once(LOG_WARNING, "%s%s is set again. As in NCCL, the first value holds: line %u.",
                  row->name, origin.text, holder.line);
     else if (same_source)
-        log_once(LOG_SETTING, "%s%s is \"%.*s\".", row->name, origin.text,
-                 SPAN_SHOWN(assignment->value));
+        log_once(LOG_SETTING, "%s%s is \"%.*s\".", row->name, origin.text, SPAN_SHOWN(shown));
 }
 
 void sources_audit(const struct sources *sources)

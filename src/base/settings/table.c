@@ -39,6 +39,10 @@ const struct description setting_table[SETTING_COUNT] = {
     [SETTING_COMM_ID] = {"NCCL_COMM_ID", KIND_TEXT,
         "Where ranks meet, as host:port or [IPv6 address]:port on rank 0's host. Every rank then "
         "gets the same id from ncclGetUniqueId. Communicators must be made one after another."},
+    [SETTING_JOB_TOKEN] = {"NCCL_TUTTI_JOB_TOKEN", KIND_TEXT,
+        "Random text that all ranks share. The rendezvous at NCCL_COMM_ID admits only those who "
+        "have it. Unset, it is the launcher's job id.",
+        .is_secret = true},
     [SETTING_HOSTID] = {"NCCL_HOSTID", KIND_TEXT,
         "Ranks that differ in this count as being on different machines. Equal values do not put "
         "ranks on one machine: they must also reach each other through Unix sockets."},

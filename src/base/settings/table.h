@@ -23,9 +23,12 @@ struct description {
     int64_t least, most;
     const char *const *words;
     bool must_agree;  /* between ranks */
+    bool is_secret;   /* neither logged nor dumped */
     bool for_log;     /* a bad value is worth only a warning */
     bool for_network; /* a bad value matters only where it is read by itself */
 };
+
+#define SECRET_SHOWN "<hidden>"
 
 extern const struct description setting_table[SETTING_COUNT];
 

@@ -45,6 +45,7 @@ static enum status launch_in_context(struct router *router, struct routed_call *
     struct launcher *launcher = launcher_of(router->comm);
     struct turn turn;
     TRY(launcher_begin_turn(launcher, stream, &turn));
+    router->captured |= turn.captured;
     wharf_expect(router->wharf, call, turn.captured);
     enum status status = experts_module_launch(&router->gpu->module, call, stream);
     if (status != STATUS_OK)
@@ -62,18 +63,6 @@ static enum status run_on_gpu(struct router *router, struct routed_call *call, v
     return status;
 }
 
-/* Where replays are not ordered, nothing else tells whether one is still running. */
-static void settle_on_gpu(struct router *router)
-{
-    const struct launcher *launcher = launcher_of(router->comm);
-    struct visit visit;
-    if (launcher->orders_replays || !graphs_exist(launcher->graphs) ||
-        context_enter_relaxed(context_of(router), &visit) != STATUS_OK)
-        return;
-    driver.cuCtxSynchronize();
-    context_leave(&visit);
-}
-
 static void close_on_gpu(struct router *router)
 {
     struct visit visit;
@@ -87,4 +76,4 @@ static void close_on_gpu(struct router *router)
 }
 
 const struct router_executor router_on_gpu = {&mapping_private, connect_on_gpu, run_on_gpu,
-                                              settle_on_gpu, close_on_gpu};
+                                              close_on_gpu};

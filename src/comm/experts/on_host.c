@@ -21,15 +21,10 @@ static enum status run_on_host(struct router *router, struct routed_call *call, 
     return STATUS_OK;
 }
 
-static void settle_on_host(struct router *router)
-{
-    (void)router; /* its calls return only when they are done */
-}
-
 static void close_on_host(struct router *router)
 {
     mapping_disconnect(&router->mapping);
 }
 
-const struct router_executor router_on_host = {&mapping_shared_host, connect_on_host, run_on_host,
-                                               settle_on_host, close_on_host};
+const struct router_executor router_on_host = {&mapping_private_host, connect_on_host, run_on_host,
+                                               close_on_host};

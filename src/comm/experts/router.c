@@ -141,13 +141,13 @@ static void release(struct router *router)
     router->mapping.hurried = router->comm->aborted;
     executor_of(router->comm)->close(router);
     router->comm->executor->release(router->comm, &router->pinned);
-    router->closed = true;
 }
 
 static enum status meet_and_set_up(struct router *router, const struct failure *early)
 {
     struct bootstrap bootstrap;
     TRY(comm_check_usable(router->comm));
+    routers_release(router->comm);
     TRY(descent_meet_again(router->comm, &bootstrap));
     enum status status = set_up(router, early, &bootstrap);
     bootstrap_leave(&bootstrap, status);
@@ -170,6 +170,7 @@ enum status router_create(struct comm *comm, const struct router_shape *shape,
         return fail_out_of_memory();
     router->comm = comm;
     router->shape = *shape;
+    router->holders = 2;
     pthread_mutex_lock(&comm->in_use);
     enum status status = meet_and_set_up(router, early);
     pthread_mutex_unlock(&comm->in_use);
@@ -200,29 +201,59 @@ enum status router_run(struct router *router, struct routed_call *call, void *st
     return status;
 }
 
-static void close_drained(struct router *router)
+static void retire(struct router *router)
 {
-    executor_of(router->comm)->settle(router);
     routers_remove(router);
-    release(router);
+    wharf_leave(router);
+    router->closed = true;
+    router->next = router->comm->retired_routers;
+    router->comm->retired_routers = router;
 }
 
 void routers_close(struct comm *comm)
 {
     while (comm->routers)
-        close_drained(comm->routers);
+        retire(comm->routers);
 }
 
-enum status router_destroy(struct router *router)
+static void let_go(struct router *router)
+{
+    if (--router->holders == 0)
+        free(router);
+}
+
+void routers_release(struct comm *comm)
+{
+    for (struct router **link = &comm->retired_routers, *router; (router = *link);) {
+        if (router->captured && comm->executor->has_graphs(comm)) {
+            link = &router->next;
+        } else {
+            *link = router->next;
+            release(router);
+            let_go(router);
+        }
+    }
+}
+
+static enum status close_router(struct router *router)
 {
     struct comm *comm = router->comm;
     enum status status = STATUS_OK;
     pthread_mutex_lock(&comm->in_use);
     if (!router->closed) {
         status = comm->executor->drain(comm);
-        close_drained(router);
+        retire(router);
+        routers_release(comm);
     }
     pthread_mutex_unlock(&comm->in_use);
-    free(router);
+    return status;
+}
+
+/* Once there is a reaper, it closes the router, and may be kept waiting meanwhile. */
+enum status router_destroy(struct router *router)
+{
+    enum status status =
+        router->comm->reaper.stage == CLOSE_OPEN ? close_router(router) : STATUS_OK;
+    let_go(router);
     return status;
 }

@@ -12,8 +12,10 @@ enum { CONTACTS_OFFSET = CACHE_LINE_BYTES };
 
 struct router {
     struct comm *comm;
-    struct router *next; /* of the communicator's open ones */
+    struct router *next; /* of the communicator's open ones, or of its retired ones */
     bool closed;
+    bool captured;       /* in some graph */
+    atomic_uint holders; /* the program, and the communicator */
 
     struct router_shape shape;
     struct routing routing;
@@ -30,9 +32,6 @@ struct router_executor {
     /* With the domain's courier: maps the arena, and puts the contacts there. */
     enum status (*connect)(struct router *router, struct courier *courier);
     enum status (*run)(struct router *router, struct routed_call *call, void *stream);
-
-    /* After the communicator's drain, for graphs that it does not cover. */
-    void (*settle)(struct router *router);
 
     /* Undoes as much of connect as was done. */
     void (*close)(struct router *router);
@@ -68,7 +67,8 @@ enum status router_create(struct comm *comm, const struct router_shape *shape,
 /* It fills in the call's routing. */
 enum status router_run(struct router *router, struct routed_call *call, void *stream);
 
-/* The communicator may have been closed, but not freed. */
+/* The communicator may have been closed, but not freed. While a graph may hold its calls, its
+ * memory stays. */
 enum status router_destroy(struct router *router);
 
 #endif

@@ -138,7 +138,7 @@ static bool is_in_a_hurry(struct wharf *wharf)
     return wharf->router->comm->revoked && (kind == FAULT_NONE || kind == FAULT_ABORTED);
 }
 
-void wharf_close(struct router *router)
+void wharf_leave(struct router *router)
 {
     struct wharf *wharf = router->wharf;
     if (!wharf)
@@ -149,7 +149,16 @@ void wharf_close(struct router *router)
             proxy_leave(shift, is_in_a_hurry(wharf));
         if (shift->porter)
             porter_close(shift->porter);
+        shift->porter = NULL;
     }
+}
+
+void wharf_close(struct router *router)
+{
+    struct wharf *wharf = router->wharf;
+    if (!wharf)
+        return;
+    wharf_leave(router);
     router->comm->executor->release(router->comm, &wharf->depot);
     free(wharf);
     router->wharf = NULL;

@@ -9,7 +9,9 @@
  * wharf_close undoes it. */
 enum status wharf_open(struct router *router, struct docks docks, struct bootstrap *bootstrap);
 
-/* Once no kernel of the router can run any more. Does nothing without a wharf. */
+/* Leaving ends the traffic, after a drain. Closing frees the memory too, once no kernel of the
+ * router can run any more. Both do nothing without a wharf. */
+void wharf_leave(struct router *router);
 void wharf_close(struct router *router);
 
 /* Tells the proxies of a call before it is launched or `captured`, and numbers it. Both do nothing

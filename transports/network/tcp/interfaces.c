@@ -43,7 +43,7 @@ static enum status find(struct interfaces *found)
     TRY(setting_read_text(SETTING_SOCKET_IFNAME, wanted));
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) != 0)
-        return fail(STATUS_SYSTEM, "The network interfaces could not be listed: %m.");
+        return fail_to("list the network interfaces");
 
     *found = (struct interfaces){0};
     for (struct ifaddrs *each = interfaces; each && found->count < MAX_NICS; each = each->ifa_next)
