@@ -37,6 +37,7 @@ include tests/topo/local.mk
 include tests/local.mk
 include tests/experts/local.mk
 include tests/mapping/local.mk
+include tests/reports/local.mk
 include tests/verbs/local.mk
 include tests/network/local.mk
 include tests/tls/local.mk

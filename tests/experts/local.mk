@@ -6,6 +6,7 @@ if HAVE_CRITERION
 check_PROGRAMS += tests/experts/suite
 TESTS += tests/experts/host.test
 tests_experts_suite_SOURCES = tests/experts/batch.c tests/experts/batch.h tests/experts/faults.c \
+	tests/experts/ageing.c tests/experts/ageing.h tests/experts/lasting.c \
 	tests/experts/results.c tests/experts/scenario.c tests/experts/scenario.h \
 	tests/support/job.c tests/support/job.h tests/support/memory.c tests/support/memory.h \
 	tests/support/complaint.c tests/support/reference.c tests/support/reference.h

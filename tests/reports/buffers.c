@@ -1,0 +1,85 @@
+/* GPU memory: the program's, which may change under a graph, and what a communicator takes. */
+#include "tests/reports/support.h"
+
+enum { PAGE_BYTES = 2 << 20, PAGES = 2 };
+
+static void back_with_new_pages(const struct rank *rank, CUdeviceptr range)
+{
+    CUmemLocation gpu = {CU_MEM_LOCATION_TYPE_DEVICE, .id = rank->device};
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = gpu};
+    for (size_t page = 0; page < PAGES; page++) {
+        CUmemGenericAllocationHandle memory;
+        DRIVER(cuMemCreate, &memory, PAGE_BYTES, &properties, 0);
+        DRIVER(cuMemMap, range + page * PAGE_BYTES, PAGE_BYTES, 0, memory, 0);
+        DRIVER(cuMemRelease, memory);
+    }
+    DRIVER(cuMemSetAccess, range, (size_t)PAGES * PAGE_BYTES,
+           &(CUmemAccessDesc){gpu, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1);
+}
+
+/* The buffer is registered and straddles two mappings, which are replaced after each round. */
+static void remap_under_a_graph(struct rank *rank)
+{
+    CUdeviceptr range;
+    CUgraphExec replay = NULL;
+    void *registration;
+    DRIVER(cuMemAddressReserve, &range, (size_t)PAGES * PAGE_BYTES, 0, 0, 0);
+    char *block = (char *)range + PAGE_BYTES - 1024;
+    for (uint64_t round = 0; round < 3; round++) {
+        struct trial trial = {ncclInt32,          ncclSum,          700,
+                              .seed = round,      .in_place = true, .send_block = block,
+                              .recv_block = block};
+        back_with_new_pages(rank, range);
+        if (!replay) {
+            require_ok(ncclCommRegister(rank->comm, block, 4096, &registration));
+            DRIVER(cuStreamBeginCapture, rank->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+            trial_issue(rank, &trial);
+            replay = end_capture(rank->stream, &(size_t){0});
+        }
+        trial_fill(rank, &trial);
+        DRIVER(cuGraphLaunch, replay, rank->stream);
+        trial_check(rank, &trial);
+        trial_fill(rank, &trial);
+        trial_issue(rank, &trial);
+        trial_check(rank, &trial);
+        for (size_t page = 0; page < PAGES; page++)
+            DRIVER(cuMemUnmap, range + page * PAGE_BYTES, PAGE_BYTES);
+    }
+    DRIVER(cuGraphExecDestroy, replay);
+    require_ok(ncclCommDeregister(rank->comm, registration));
+    DRIVER(cuMemAddressFree, range, (size_t)PAGES * PAGE_BYTES);
+}
+
+Test(gpu, a_graph_follows_new_memory_behind_an_address)
+{
+    use_small_arena("1", "2K");
+    run_job((struct job){&gpu_memory, .ranks = 2, .body = remap_under_a_graph});
+    run_job((struct job){&gpu_memory, .ranks = 2, .hosts = "01", .body = remap_under_a_graph});
+}
+
+static size_t free_bytes(void)
+{
+    size_t available, total;
+    DRIVER(cuMemGetInfo, &available, &total);
+    return available;
+}
+
+static void weigh_a_communicator(struct rank *rank)
+{
+    uint64_t stated;
+    size_t before = free_bytes();
+    rank_meet(rank);
+    require_ok(rank_join(rank, NULL));
+    add_up(rank);
+    require_ok(ncclCommMemStats(rank->comm, ncclStatGpuMemTotal, &stated));
+    size_t taken = before - free_bytes();
+    require(taken == stated && taken <= (rank->ranks > 1 ? 64 << 20 : 0),
+            "with %d ranks it takes %zu bytes and states %zu", rank->ranks, taken, (size_t)stated);
+}
+
+Test(gpu, a_communicator_takes_what_it_states_and_one_rank_nothing)
+{
+    for (int ranks = 1; ranks <= 2; ranks++)
+        run_job(
+            (struct job){&gpu_memory, ranks, .joins_itself = true, .body = weigh_a_communicator});
+}
