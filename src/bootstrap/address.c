@@ -263,6 +263,64 @@ enum status address_choose_like(int connection, union address *address)
     return choose(&own, address);
 }
 
+/* 0 if the outlets have no use for it. A family that they lack counts for more than any reach. */
+static int merit_beside(const struct ifaddrs *interface, const struct wishes *wishes,
+                        const struct outlet *outlets, uint32_t count)
+{
+    enum reach reach = reach_of(interface, wishes);
+    if (reach < OVERLAY)
+        return 0;
+    union address address = copy_of(interface->ifa_addr);
+    bool new_family = true;
+    for (const struct outlet *each = outlets; each < outlets + count; each++) {
+        if (each->address.any.sa_family != address.any.sa_family)
+            continue;
+        if (strcmp(each->interface, interface->ifa_name) == 0)
+            return 0;
+        new_family = false;
+    }
+    return merit_of(&address, reach + new_family * INFINIBAND);
+}
+
+static void name_outlet(const struct ifaddrs *interfaces, struct outlet *outlet)
+{
+    snprintf(outlet->interface, sizeof outlet->interface, "unknown");
+    for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next)
+        if (each->ifa_addr && address_same_host((union address *)each->ifa_addr, &outlet->address))
+            snprintf(outlet->interface, sizeof outlet->interface, "%s", each->ifa_name);
+}
+
+static bool find_outlet(const struct ifaddrs *interfaces, const struct wishes *wishes,
+                        struct outlet *outlets, uint32_t count)
+{
+    int best = 0;
+    for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
+        int merit = merit_beside(each, wishes, outlets, count);
+        if (merit > best) {
+            best = merit;
+            outlets[count].address = copy_of(each->ifa_addr);
+            snprintf(outlets[count].interface, sizeof outlets->interface, "%s", each->ifa_name);
+        }
+    }
+    return best > 0;
+}
+
+uint32_t address_add_outlets(struct outlet *outlets, uint32_t count, uint32_t most)
+{
+    struct wishes wishes;
+    struct ifaddrs *interfaces;
+    if (wishes_read(&wishes) != STATUS_OK || getifaddrs(&interfaces) != 0)
+        interfaces = NULL;
+    for (uint32_t i = 0; i < count; i++)
+        name_outlet(interfaces, &outlets[i]);
+    while (count < most && !address_is_loopback(&outlets->address) &&
+           find_outlet(interfaces, &wishes, outlets, count))
+        count++;
+    if (interfaces)
+        freeifaddrs(interfaces);
+    return count;
+}
+
 /* If nothing is found, using the address fails, and says so. */
 union address address_localize(union address address)
 {

@@ -17,6 +17,12 @@ struct address_text {
     char text[INET6_ADDRSTRLEN + sizeof "[]:65535"];
 };
 
+/* An address, and the interface that has it. */
+struct outlet {
+    union address address;
+    char interface[16];
+};
+
 socklen_t address_length(const union address *address);
 struct address_text address_show(const union address *address);
 uint16_t address_port(const union address *address);
@@ -46,6 +52,11 @@ enum status address_choose(union address *address);
 
 /* The same, but the local end of `connection` if the settings allow it: peers are reached so. */
 enum status address_choose_like(int connection, union address *address);
+
+/* Names the interfaces of the first `count` outlets, and adds others that the settings allow and
+ * that lead out, the best first and both families if there are. Beside loopback it adds none.
+ * Returns the new count. */
+uint32_t address_add_outlets(struct outlet *outlets, uint32_t count, uint32_t most);
 
 /* A link-local address names an interface of the machine that it came from. This gives it one of
  * ours: the one that has the address, or else the best with a link-local address. */

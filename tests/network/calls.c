@@ -1,6 +1,9 @@
 /* How links come up, and what cannot keep them from it. */
+#include "src/base/log.h"
 #include "tests/network/cluster.h"
 
+#include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 TestSuite(calls, .timeout = 300);
@@ -64,6 +67,28 @@ Test(calls, of_strangers_delay_nobody)
     cr_assert(!was_dropped(silent), "The link came up only once the silent caller had gone");
     cluster_close();
     cr_assert(was_dropped(silent) && was_dropped(brief));
+}
+
+Test(calls, of_strangers_in_mid_transfer_harm_nothing_and_share_one_line_of_the_log)
+{
+    static const char zeros[4096];
+    char log[4096] = "", path[64];
+    int file = memfd_create("log", 0);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    cluster_open(2, MIB);
+    log_set_file(path);
+    log_set_levels(1 << LOG_WARNING | 1 << LOG_INFO);
+    for (int i = 0; i < 20; i++) {
+        put(0, 1, 40 * KIB, true);
+        int line = stranger(1, zeros, sizeof zeros);
+        RUN_UNTIL(was_dropped(line));
+        close(line);
+    }
+    cluster_settle();
+    cr_assert_gt(pread(file, log, sizeof log - 1, 0), 0);
+    const char *line = strstr(log, "Dropped a caller");
+    cr_assert(line && !strstr(line + 1, "Dropped a caller"), "%s", log);
+    cluster_close();
 }
 
 Test(calls, are_made_again_if_a_crowd_pushes_them_out)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Criterion's assertions cost a message each, even when they hold. */
 #define REQUIRE(condition, ...)          \
@@ -197,11 +198,15 @@ void put(uint32_t from, uint32_t to, uint32_t bytes, bool cookie)
 
 void cluster_step(void)
 {
+    static unsigned idle_steps;
     bool moved = false;
     for (uint32_t i = 0; i < rank_count; i++)
         if (ranks[i].network && !ranks[i].stopped)
             moved |= network_progress(ranks[i].network);
-    if (!moved)
+    idle_steps = moved ? 0 : idle_steps + 1;
+    if (idle_steps > 1000)
+        usleep(200);
+    else if (!moved)
         sched_yield();
 }
 
@@ -250,7 +255,7 @@ void expect_broken(uint32_t rank, uint32_t peer, enum status status, const char 
 
 int stranger(uint32_t rank, const void *words, size_t bytes)
 {
-    const union address *address = &addresses[rank].listener;
+    const union address *address = &addresses[rank].listeners[0].address;
     int line = socket(address->any.sa_family, SOCK_STREAM, 0);
     REQUIRE(line >= 0 && connect(line, &address->any, address_length(address)) == 0 &&
                 send(line, words, bytes, MSG_NOSIGNAL) == (ssize_t)bytes,

@@ -17,8 +17,9 @@ Test(endings, a_peer_that_was_never_there_is_named)
     cluster_open(3, 4 * KIB);
     rank_close(1);
     put(0, 1, 100, true);
-    expect_broken(0, 1, STATUS_REMOTE,
-                  WORDS("rank 1", address_show(&addresses[1].listener).text, "refused"));
+    expect_broken(
+        0, 1, STATUS_REMOTE,
+        WORDS("rank 1", address_show(&addresses[1].listeners[0].address).text, "refused"));
     put(0, 1, 100, true);
     put(0, 2, 100, true);
     cluster_settle();
@@ -222,8 +223,9 @@ Test(endings, both_ends_learn_that_descriptors_ran_out)
     put(0, 1, 100, true);
     limit_descriptors(200);
     use_descriptors_below(200);
-    expect_broken(0, 1, STATUS_REMOTE, WORDS("rank 1", "all 200 descriptors", "ulimit -n"));
-    expect_broken(1, 0, STATUS_SYSTEM, WORDS("all 200 descriptors", "ulimit -n"));
+    expect_broken(0, 1, STATUS_REMOTE,
+                  WORDS("rank 1", "all 200 descriptors", "needs 202", "ulimit -n"));
+    expect_broken(1, 0, STATUS_SYSTEM, WORDS("all 200 descriptors", "needs 202", "ulimit -n"));
     use_descriptors_below(200);
     put(2, 1, 100, true);
     expect_broken(2, 1, STATUS_SYSTEM, WORDS("all 200 descriptors", "ulimit -n"));

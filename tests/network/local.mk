@@ -7,10 +7,18 @@ if HAVE_CRITERION
 check_PROGRAMS += tests/network/suite
 TESTS += $(network_tests)
 tests_network_suite_SOURCES = tests/network/calls.c tests/network/cluster.c \
-	tests/network/cluster.h tests/network/endings.c tests/network/loading.c tests/network/puts.c
+	tests/network/cluster.h tests/network/endings.c tests/network/loading.c tests/network/puts.c \
+	tests/network/link_wraps.c tests/network/proxy_wraps.c tests/network/winding.c \
+	tests/network/wraps.h
 tests_network_suite_CPPFLAGS = $(criterion_cppflags)
 tests_network_suite_LDADD = libcore.la $(CRITERION_LIBS) -ldl
 tests_network_suite_LDFLAGS = -no-install
+if HAVE_VERBS
+tests_network_suite_CPPFLAGS += -DTUTTI_HAVE_VERBS
+endif
+if HAVE_UCX
+tests_network_suite_CPPFLAGS += -DTUTTI_HAVE_UCX $(UCX_CFLAGS)
+endif
 
 # What needs a network namespace of its own.
 check_PROGRAMS += tests/network/rails

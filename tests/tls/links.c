@@ -14,7 +14,7 @@ TestSuite(links, .init = set_up, .timeout = 300);
 static void put_through(struct meddling meddling)
 {
     cluster_open(2, MIB);
-    meddle(&addresses[1].listener, meddling);
+    meddle(&addresses[1].listeners[0].address, meddling);
     cluster_introduce();
     put(0, 1, 100, true);
 }
@@ -77,7 +77,7 @@ Test(links, a_call_cannot_be_led_to_another_network_of_its_rank)
     struct network_address elsewhere;
     struct network_options options = rank_options(1);
     cr_assert_eq(network_open(&options, &other, &elsewhere), STATUS_OK);
-    addresses[1].listener = elsewhere.listener;
+    addresses[1].listeners[0].address = elsewhere.listeners[0].address;
     cluster_introduce();
     put(0, 1, 100, true);
     RUN_UNTIL((network_progress(other), ranks[0].to[1].broken.status || ranks[0].to[1].signalled));

@@ -2,6 +2,7 @@
 #include "tests/support/census.h"
 #include "tests/verbs/rig.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -39,6 +40,19 @@ Test(faults, a_neighbour_that_is_not_found_at_once_is_sought_again)
     cr_assert_geq(retried, 6); /* each end's pair has three states to reach */
 }
 
+/* The first listing is about no one device, and a poll has no errno. */
+static void expect_cause(const char *call, const char *text)
+{
+    EXPECT_WORDS(text, call);
+    if (strcmp(call, "ibv_get_device_list") != 0)
+        cr_assert(strstr(text, "a:1") || strstr(text, " a fails") || strstr(text, "on a: "), "%s",
+                  text);
+    if (strcmp(call, "ibv_poll_cq") != 0)
+        EXPECT_WORDS(text, strerror(EIO));
+    cr_assert(strstr(text, "`dmesg`") || strstr(text, "`ibv_devinfo`") || strstr(text, "modprobe"),
+              "No next step in: %s", text);
+}
+
 /* Some failures do no harm: there is another way to register, or the link is closing anyway. */
 Test(faults, each_call_fails_in_turn)
 {
@@ -64,7 +78,8 @@ Test(faults, each_call_fails_in_turn)
             if (!control->has_failed())
                 break;
             unnoticed += !*text;
-            cr_assert(!*text || strstr(text, calls[i].name), "%s gave: %s", calls[i].name, text);
+            if (*text)
+                expect_cause(calls[i].name, text);
         }
         cr_assert_gt(nth, 1, "%s is never called", calls[i].name);
         cr_assert_leq(unnoticed, calls[i].harmless, "%s fails unnoticed", calls[i].name);

@@ -1,6 +1,7 @@
 /* The network interface: put, signal and progress between ranks, over any transport. Two ranks
- * connect when either first puts to the other, and involve nobody else. One thread at a time uses a
- * network, and nothing here waits for a peer. */
+ * connect when either first puts to the other, and involve nobody else. A link that fails is made
+ * again where its transport allows, on another NIC if need be, and each put still lands once. One
+ * thread at a time uses a network, and nothing here waits for a peer. */
 #ifndef TUTTI_TRANSPORTS_NETWORK_NETWORK_H
 #define TUTTI_TRANSPORTS_NETWORK_NETWORK_H
 
@@ -9,9 +10,12 @@
 
 struct network;
 
-/* Where a rank's network can be called. */
+enum { MAX_LISTENERS = 3 };
+
+/* Where a rank's network can be called, the best first. */
 struct network_address {
-    union address listener;
+    struct outlet listeners[MAX_LISTENERS];
+    uint32_t count;
     uint64_t number; /* of its door, at random, since a rank may have several networks */
 };
 
@@ -22,7 +26,7 @@ struct network_options {
     struct network_events events; /* `broken` also tells of a peer that cannot be reached */
     struct token token;           /* callers without it are dropped */
     uint32_t rank, ranks;
-    union address listener;    /* this rank's own, with port 0. TCP may take its NIC's instead. */
+    union address listener;    /* this rank's own, with port 0. It listens on others too. */
     const struct guard *guard; /* or NULL for none. It is copied. Only TCP can obey one. */
 };
 

@@ -40,23 +40,37 @@ void socket_drop_stream(int epoll, struct stream *stream)
     stream_hang_up(stream);
 }
 
+union address socket_source(int socket)
+{
+    union address address;
+    memset(&address, 0, sizeof address);
+    getpeername(socket, &address.any, &(socklen_t){sizeof address});
+    return address;
+}
+
 struct address_text socket_peer(int socket)
 {
-    union address address = {0};
-    if (getpeername(socket, &address.any, &(socklen_t){sizeof address}) != 0)
+    union address address = socket_source(socket);
+    if (address.any.sa_family == AF_UNSPEC)
         return (struct address_text){"an unknown address"};
     return address_show(&address);
 }
 
-enum status socket_failure(const char *action)
+enum status socket_shortage(const char *action, uint32_t wanted)
 {
     struct rlimit limit;
     if (errno != EMFILE || getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return fail_to(action);
     return fail(STATUS_SYSTEM,
-                "Cannot %s: all %llu descriptors that this process may have are in use, and each "
-                "rank that it talks to needs one more. Raise `ulimit -n`.",
-                action, (unsigned long long)limit.rlim_cur);
+                "Cannot %s: all %llu descriptors that this process may have are in use, and it "
+                "needs %llu or more: one for each peer, NIC and communicator. Raise `ulimit -n`.",
+                action, (unsigned long long)limit.rlim_cur,
+                (unsigned long long)limit.rlim_cur + wanted);
+}
+
+enum status socket_failure(const char *action)
+{
+    return socket_shortage(action, 1);
 }
 
 enum status socket_lost(uint32_t peer, const struct address_text *address, int error)

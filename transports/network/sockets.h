@@ -18,10 +18,15 @@ enum status socket_watch(int epoll, int operation, int socket, uint32_t events, 
 void socket_drop(int epoll, int socket);
 void socket_drop_stream(int epoll, struct stream *stream);
 
+/* The other end's address, which is all zeros if it is unknown. */
+union address socket_source(int socket);
 struct address_text socket_peer(int socket);
 
 /* Fails with "Cannot `action`" and errno, and with the limit if descriptors have run out. */
 enum status socket_failure(const char *action);
+
+/* The same, where `wanted` more descriptors may be needed. */
+enum status socket_shortage(const char *action, uint32_t wanted);
 
 /* Fails for a link whose socket gave `error`, which is 0 for its end. */
 enum status socket_lost(uint32_t peer, const struct address_text *address, int error);

@@ -21,22 +21,49 @@ static bool keep_spare(struct switchboard *board)
     return board->spare >= 0;
 }
 
+/* The peer in hand has been counted, and this rank has not. */
+static enum status run_short(const struct switchboard *board, const char *action)
+{
+    return socket_shortage(action, board->ranks - board->peers);
+}
+
 enum status switchboard_check_room(struct switchboard *board)
 {
-    return keep_spare(board) ? STATUS_OK : socket_failure("take a call from another rank");
+    return keep_spare(board) ? STATUS_OK : run_short(board, "take a call from another rank");
+}
+
+static enum status add_listener(struct switchboard *board, struct outlet outlet)
+{
+    int listener;
+    enum status status = wire_listen(&outlet.address, &board->guard, &listener);
+    if (listener < 0)
+        return run_short(board, "listen for other ranks");
+    if (status == STATUS_OK)
+        status = socket_watch(board->epoll, EPOLL_CTL_ADD, listener, EPOLLIN, NULL);
+    if (status != STATUS_OK) {
+        close(listener);
+        return status;
+    }
+    board->listeners[board->address.count] = listener;
+    board->address.listeners[board->address.count++] = outlet;
+    return STATUS_OK;
 }
 
 enum status switchboard_open(struct switchboard *board)
 {
-    board->listener = board->spare = -1;
+    struct network_address wanted = board->address;
+    board->address.count = 0;
+    board->spare = -1;
     board->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (board->epoll < 0 || !keep_spare(board))
-        return socket_failure("listen for other ranks");
-    TRY(random_fill(&board->number, sizeof board->number));
-    enum status status = wire_listen(&board->address, &board->guard, &board->listener);
-    if (status != STATUS_OK)
-        return board->listener < 0 ? socket_failure("listen for other ranks") : status;
-    return socket_watch(board->epoll, EPOLL_CTL_ADD, board->listener, EPOLLIN, NULL);
+        return run_short(board, "listen for other ranks");
+    TRY(random_fill(&board->address.number, sizeof board->address.number));
+    TRY(add_listener(board, wanted.listeners[0]));
+    bool hushed = failure_hush(true);
+    for (uint32_t place = 1; place < wanted.count; place++)
+        add_listener(board, wanted.listeners[place]);
+    failure_hush(hushed);
+    return STATUS_OK;
 }
 
 struct stream switchboard_hand_over(struct switchboard *board, struct call *call)
@@ -66,7 +93,7 @@ static void unlist(struct switchboard *board, const struct call *call)
 
 static void dismiss(struct switchboard *board, struct call *call)
 {
-    struct address_text own = address_show(&board->address);
+    struct address_text own = address_show(&board->address.listeners[0].address);
     if (stream_fault(call->error))
         log_once(LOG_WARNING, "Dropped a caller at %s. %s", own.text, stream_fault(call->error));
     else
@@ -97,7 +124,8 @@ static void enlist(struct switchboard *board, struct call *call)
 void switchboard_close(struct switchboard *board)
 {
     dismiss_older(board, INT64_MAX);
-    socket_drop(board->epoll, board->listener);
+    for (uint32_t place = 0; place < board->address.count; place++)
+        socket_drop(board->epoll, board->listeners[place]);
     if (board->spare >= 0)
         close(board->spare);
     if (board->epoll >= 0)
@@ -112,37 +140,24 @@ static bool say(struct stream stream, struct greeting *greeting)
     return stream_send(stream, &(struct iovec){greeting, sizeof *greeting}, 1) == sizeof *greeting;
 }
 
-static void address_to(const struct switchboard *board, uint32_t peer, struct greeting *greeting)
+static void write_greeting(const struct switchboard *board, uint32_t peer,
+                           const struct offer *offer, struct greeting *greeting)
 {
     memset(greeting, 0, sizeof *greeting);
     greeting->token = board->token;
     greeting->from = board->rank;
     greeting->to = peer;
-}
-
-static void enclose(struct greeting *greeting, const void *data, size_t bytes)
-{
-    greeting->card.bytes = bytes;
-    memcpy(greeting->card.data, data, bytes);
+    memcpy(&greeting->offer, offer, offsetof(struct offer, card));
+    greeting->offer.card.bytes = offer->card.bytes;
+    memcpy(greeting->offer.card.data, offer->card.data, offer->card.bytes);
 }
 
 bool switchboard_answer(const struct switchboard *board, struct stream stream, uint32_t peer,
-                        const struct card *card)
+                        const struct offer *offer)
 {
     struct greeting greeting;
-    address_to(board, peer, &greeting);
-    enclose(&greeting, card->data, card->bytes);
+    write_greeting(board, peer, offer, &greeting);
     return say(stream, &greeting);
-}
-
-bool switchboard_refuse(const struct switchboard *board, const struct call *call,
-                        const struct failure *failure)
-{
-    struct greeting greeting;
-    address_to(board, call->peer, &greeting);
-    greeting.status = failure->status;
-    enclose(&greeting, failure->text, strlen(failure->text));
-    return say(call->stream, &greeting);
 }
 
 /* Takes the socket, whatever comes of it. */
@@ -167,25 +182,35 @@ static enum status call_open(struct switchboard *board, int socket, uint64_t cal
     return STATUS_OK;
 }
 
-enum status switchboard_dial(struct switchboard *board, uint32_t peer,
-                             struct network_address callee, const struct card *card,
-                             struct call **call)
+/* A link-local address came with the number that its own host gives the interface. */
+static union address localize(const struct switchboard *board, union address address)
 {
-    union address address = callee.listener;
-    /* A link-local address came with the number that its own host gives the interface. */
-    if (address.any.sa_family == AF_INET6 && board->address.any.sa_family == AF_INET6)
-        address.v6.sin6_scope_id = board->address.v6.sin6_scope_id;
-    int line = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    const union address *own = &board->address.listeners[0].address;
+    if (address.any.sa_family != AF_INET6 || own->any.sa_family != AF_INET6 ||
+        own->v6.sin6_scope_id == 0)
+        return address_localize(address);
+    address.v6.sin6_scope_id = own->v6.sin6_scope_id;
+    return address;
+}
+
+enum status switchboard_dial(struct switchboard *board, uint32_t peer,
+                             const struct network_address *callee, uint32_t place,
+                             const struct offer *offer, struct call **call)
+{
+    enum { KIND = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK };
+    union address address = localize(board, callee->listeners[place].address);
+    int line = socket(address.any.sa_family, KIND, 0);
+    if (line < 0 && errno == EAFNOSUPPORT) /* connect will say the same, of this address alone */
+        line = socket(board->address.listeners[0].address.any.sa_family, KIND, 0);
     if (line < 0)
-        return socket_failure("call another rank");
+        return run_short(board, "call another rank");
     int error = connect(line, &address.any, address_length(&address)) == 0 ? 0 : errno;
 
     /* If connect failed at once, epoll reports the socket as hung up. */
-    TRY(call_open(board, line, callee.number, true, call));
+    TRY(call_open(board, line, callee->number, true, call));
     (*call)->peer = peer;
     (*call)->error = error == EINPROGRESS ? 0 : error;
-    address_to(board, peer, &(*call)->greeting);
-    enclose(&(*call)->greeting, card->data, card->bytes);
+    write_greeting(board, peer, offer, &(*call)->greeting);
     return STATUS_OK;
 }
 
@@ -193,7 +218,7 @@ static bool is_for_us(const struct switchboard *board, const struct call *call)
 {
     const struct greeting *greeting = &call->greeting;
     return tokens_equal(greeting->token, board->token) && greeting->to == board->rank &&
-           greeting->from < board->ranks && greeting->card.bytes <= CARD_BYTES &&
+           greeting->from < board->ranks && greeting->offer.card.bytes <= CARD_BYTES &&
            (!call->outgoing || greeting->from == call->peer);
 }
 
@@ -259,7 +284,10 @@ static void make_room(struct switchboard *board)
 
 static int accept_call(const struct switchboard *board)
 {
-    return accept4(board->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int socket = -1;
+    for (uint32_t place = 0; socket < 0 && place < board->address.count; place++)
+        socket = accept4(board->listeners[place], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    return socket;
 }
 
 static struct call *pick_up(struct switchboard *board)
@@ -270,7 +298,7 @@ static struct call *pick_up(struct switchboard *board)
         socket = accept_call(board);
     }
     struct call *call;
-    if (socket < 0 || call_open(board, socket, board->number, false, &call) != STATUS_OK)
+    if (socket < 0 || call_open(board, socket, board->address.number, false, &call) != STATUS_OK)
         return NULL;
     enlist(board, call);
     return call;

@@ -5,12 +5,22 @@
 
 #include "transports/network/network.h"
 
+/* What one end of a link that is to be made says of itself. */
+struct offer {
+    /* Of a refusal, whose text takes the card's place. STATUS_IN_PROGRESS means "not now". */
+    uint32_t status;
+    uint32_t attempt; /* of this outage */
+    uint64_t dials;   /* that it has made to the other */
+    uint64_t heard;   /* signals from the other */
+    uint64_t nic;     /* its mark */
+    struct card card;
+};
+
 /* A call's first words, and the answer to them. */
 struct greeting {
     struct token token;
     uint32_t from, to;
-    uint32_t status; /* of a refusal, whose text is in place of the card's data */
-    struct card card;
+    struct offer offer;
 };
 
 struct call {
@@ -27,23 +37,24 @@ struct call {
 struct switchboard {
     struct token token;
     uint32_t rank, ranks;
-    union address address;
+    struct network_address address;
     struct guard guard;
 
-    uint64_t number; /* of its door */
-    int epoll, listener;
-    int spare; /* given up when descriptors run out, to learn who is calling and tell them */
+    int epoll, listeners[MAX_LISTENERS];
+    uint32_t peers; /* that it has called or been called by, as its owner counts them */
+    int spare;      /* given up when descriptors run out, to learn who is calling and tell them */
     struct call *unknown; /* callers yet to greet, the oldest first */
 };
 
-/* Takes a board with its first five fields set, and fills in the port. Close it even on failure. */
+/* Takes a board with its first five fields set, and fills in the ports and the door's number. Any
+ * address but the first is left out if it cannot be listened on. Close it even on failure. */
 enum status switchboard_open(struct switchboard *board);
 void switchboard_close(struct switchboard *board);
 
-/* An outgoing call has no time limit but the kernel's, since a slow peer is not a dead one. */
+/* Calls the listener at `place`. The call has no time limit but the kernel's. */
 enum status switchboard_dial(struct switchboard *board, uint32_t peer,
-                             struct network_address callee, const struct card *card,
-                             struct call **call);
+                             const struct network_address *callee, uint32_t place,
+                             const struct offer *offer, struct call **call);
 
 /* A call that has its greeting, an outgoing one that has failed, or NULL. */
 struct call *switchboard_next(struct switchboard *board);
@@ -51,11 +62,9 @@ struct call *switchboard_next(struct switchboard *board);
 /* Fails if a call could be taken only by giving up the spare descriptor. */
 enum status switchboard_check_room(struct switchboard *board);
 
-/* These return false, with errno set, if the caller has gone. */
+/* Returns false, with errno set, if the caller has gone. */
 bool switchboard_answer(const struct switchboard *board, struct stream stream, uint32_t peer,
-                        const struct card *card);
-bool switchboard_refuse(const struct switchboard *board, const struct call *call,
-                        const struct failure *failure);
+                        const struct offer *offer);
 
 /* Both free the call. The first leaves its stream open, and the second takes NULL too. */
 struct stream switchboard_hand_over(struct switchboard *board, struct call *call);

@@ -36,7 +36,8 @@ struct network_events {
      */
     void (*signalled)(void *context, uint32_t peer, uint32_t signal);
 
-    /* The put's source may be overwritten. This needs no later put to bring it about. */
+    /* The put's source may be overwritten. This needs no later put to bring it about, and comes
+     * in the order of a link's puts. */
     void (*sent)(void *context, void *cookie);
 
     /* The link's last event, after every signal that did arrive. failure_text() says why. */
@@ -54,10 +55,12 @@ struct card {
 struct endpoint {
     const struct transport *transport;
     const char *reach; /* how the NIC reaches the region, for the log: "dma-buf", "host memory" */
+    bool spent;        /* it makes no more links, though a new one on its NIC may */
 };
 
 struct link {
     uint32_t peer;
+    bool beyond_repair; /* it broke since its peer has gone, or for a mistake that would recur */
 };
 
 struct transport {
@@ -80,7 +83,11 @@ struct transport {
                              struct card *own);
     enum status (*link_start)(struct link *link, const struct card *other, struct stream stream);
 
-    /* Drops what is unsent, with no event. */
+    /* Ends a link for this thread's latest failure. `broken` follows, as for any other. Only a
+     * transport whose links can be mended has this: one whose `sent` means "arrived". */
+    void (*link_cut)(struct link *link, enum status status);
+
+    /* Drops what is unsent, with no event. Afterwards the link writes nothing to the region. */
     void (*link_close)(struct link *link);
 
     /* Only queues, however many are queued already. The next `progress` sends them together. */

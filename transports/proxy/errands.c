@@ -20,7 +20,7 @@ struct peer {
     uint32_t sends;        /* that have not left */
     bool owes_farewell, has_left;
     struct failure *loss;    /* of the link */
-    uint16_t sequences[][2]; /* by flow, of receives and of sends */
+    uint16_t sequences[][2]; /* by flow, of receives and of sends. Only a note's bits count. */
 };
 
 static void give_up(struct errands *errands, uint32_t rank, enum status status)

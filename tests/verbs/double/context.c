@@ -12,11 +12,12 @@ static LIST_HEAD(, context) contexts;
 struct ibv_device **ibv_get_device_list(int *count)
 {
     LOCKED;
-    if (call_fails(__func__))
-        return NULL;
     const char *wanted = getenv("VERBS_DOUBLE_DEVICES");
     if (device_count == 0)
         devices_describe(wanted ? wanted : "2");
+    orders_start();
+    if (call_fails(__func__))
+        return NULL;
     struct ibv_device **list = object_new((device_count + 1) * sizeof(struct ibv_device *));
     for (unsigned i = 0; i < device_count; i++) /* no order is promised */
         list[i] = &devices[device_count - 1 - i].base;
@@ -158,7 +159,7 @@ void device_raise(struct device *device, enum ibv_event_type type)
             event.element.srq = context->newest_srq;
         else if (type == IBV_EVENT_QP_FATAL)
             event.element.qp = context->newest_qp;
-        if (context->device == device)
+        if (context->device == device && event.element.qp) /* else its queue has gone */
             event_raise(&context->base, event);
     }
 }

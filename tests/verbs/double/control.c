@@ -90,7 +90,7 @@ __attribute__((destructor)) static void write_remaining_traffic(void)
         traffic_write(&devices[i]);
 }
 
-static struct device *device_named(const char *name)
+struct device *device_named(const char *name)
 {
     for (unsigned i = 0; i < device_count; i++)
         if (strcmp(devices[i].base.name, name) == 0)
@@ -110,12 +110,17 @@ static void add_gpu(const struct toy_gpu *gpu)
     memory_add_gpu(gpu);
 }
 
-static void fail_call(const char *function, unsigned nth, int error)
+void call_plan_failure(const char *function, unsigned nth, int error)
 {
-    LOCKED;
     snprintf(failing, sizeof failing, "%s", function);
     calls_until_failure = nth;
     failing_error = error;
+}
+
+static void fail_call(const char *function, unsigned nth, int error)
+{
+    LOCKED;
+    call_plan_failure(function, nth, error);
 }
 
 static bool has_failed(void)
@@ -128,6 +133,18 @@ static void raise_event(const char *device, enum ibv_event_type event)
 {
     LOCKED;
     device_raise(device_named(device), event);
+}
+
+static void order(const char *lines)
+{
+    LOCKED;
+    orders_give(lines);
+}
+
+static bool has_obeyed(void)
+{
+    LOCKED;
+    return orders_are_done();
 }
 
 static void pause_nic(bool paused)
@@ -149,5 +166,6 @@ static unsigned count_objects(void)
 }
 
 const struct control verbs_double = {
-    describe, add_gpu, fail_call, has_failed, raise_event, pause_nic, usage, count_objects,
+    describe, add_gpu,    fail_call, has_failed, raise_event,
+    order,    has_obeyed, pause_nic, usage,      count_objects,
 };

@@ -40,6 +40,10 @@ struct control {
     /* An asynchronous event, about the device, its first port or its newest queue of the kind. */
     void (*raise)(const char *device, enum ibv_event_type event);
 
+    /* Orders such as "wait 10\ndown mlx5_0". `has_obeyed` tells whether all have been followed. */
+    void (*order)(const char *lines);
+    bool (*has_obeyed)(void);
+
     /* While the NIC is paused, it sends nothing. */
     void (*pause)(bool paused);
 

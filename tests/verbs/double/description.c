@@ -101,6 +101,14 @@ __attribute__((format(printf, 2, 3))) static void write_file(const char *text, c
     REQUIRE(file && fputs(text, file) >= 0 && fclose(file) == 0, "cannot write %s: %m", path);
 }
 
+static void write_gid_type(const struct device *device, unsigned port, unsigned index)
+{
+    int version = device->is.gids[index].version;
+    if (version)
+        write_file(version == 2 ? "RoCE v2\n" : "IB/RoCE v1\n", "%s/ports/%u/gid_attrs/types/%u",
+                   device->base.ibdev_path, port, index);
+}
+
 static void write_sysfs(struct device *device)
 {
     static unsigned directories;
@@ -112,9 +120,7 @@ static void write_sysfs(struct device *device)
     for (unsigned port = 1; port <= is->ports; port++) {
         write_file(rate, "%s/ports/%u/rate", top, port);
         for (unsigned index = 0; index < MAX_GIDS; index++)
-            if (is->gids[index].version)
-                write_file(is->gids[index].version == 2 ? "RoCE v2\n" : "IB/RoCE v1\n",
-                           "%s/ports/%u/gid_attrs/types/%u", top, port, index);
+            write_gid_type(device, port, index);
     }
     const char *parent = *is->bus_id ? is->bus_id : "virtual";
     write_file(is->manages_nvlink ? "ConnectX-7 SMDL=SW_MNG" : "ConnectX-7", "%s/%s/vpd", top,
@@ -138,6 +144,20 @@ static void add_device(const char *name, struct description is)
     device->is = is;
     write_sysfs(device);
     device_count++;
+}
+
+/* Each entry that routers pass goes two places on, in a table that begins with two others. */
+void device_move_gids(struct device *device)
+{
+    enum { FIRST = 2 };
+    struct description before = device->is;
+    for (unsigned index = FIRST; before.roce && index < MAX_GIDS; index++) {
+        unsigned to = FIRST + index % (MAX_GIDS - FIRST);
+        device->is.gids[to] = before.gids[index];
+        for (unsigned port = 1; port <= before.ports; port++)
+            write_gid_type(device, port, to);
+    }
+    device_raise(device, IBV_EVENT_GID_CHANGE);
 }
 
 /* A name or a count, and then traits. */

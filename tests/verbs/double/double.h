@@ -22,7 +22,7 @@ struct gid {
 
 struct description {
     char bus_id[32];
-    bool roce, down, iwarp, manages_nvlink, no_dmabuf, no_peermem, needs_grh, counts_locked;
+    bool roce, down, mute, iwarp, manages_nvlink, no_dmabuf, no_peermem, needs_grh, counts_locked;
     unsigned ports, rate, mtu, max_message, subnet, floating_lid;
     bool has_given_gids;
     struct gid gids[MAX_GIDS];
@@ -68,7 +68,7 @@ enum packet_kind { PACKET_WRITE, PACKET_ANSWER };
 struct header {
     enum packet_kind kind;
     struct station from, to;
-    bool global;
+    bool global, lost;
     unsigned subnet;
     enum ibv_mtu mtu;
     uint32_t sequence;
@@ -153,6 +153,8 @@ _Noreturn void refuse(const char *format, ...) __attribute__((format(printf, 1, 
 /* control.c */
 const char *double_directory(void);
 bool call_fails(const char *function); /* sets errno */
+void call_plan_failure(const char *function, unsigned nth, int error);
+struct device *device_named(const char *name);
 void *object_new(size_t bytes);
 void object_free(void *object);
 void traffic_write(struct device *device);
@@ -164,6 +166,19 @@ extern struct device devices[MAX_DEVICES];
 extern unsigned device_count;
 void devices_describe(const char *text);
 uint16_t device_lid(const struct device *device, unsigned port);
+void device_move_gids(struct device *device);
+
+static inline bool device_loses_packets(const struct device *device)
+{
+    return device->is.down || device->is.mute;
+}
+
+/* orders.c */
+void orders_start(void);
+void orders_give(const char *lines);
+bool orders_are_done(void);
+void orders_count_packet(void);
+void orders_forget_thread(void);
 
 /* context.c */
 void event_raise(struct ibv_context *context, struct ibv_async_event event);
@@ -204,10 +219,12 @@ void requester_take_answer(const struct header *answer);
 
 /* responder.c */
 void responder_take(struct packet *packet); /* takes the packet */
+void responder_write_overtaken(struct pair *pair);
 void responder_resume(const struct ibv_srq *srq);
 
 /* fabric.c */
 unsigned fabric_join(void); /* returns this process's place */
+void thread_launch(void *(*body)(void *), void *argument);
 void fabric_wake(void);
 void fabric_pause(bool paused);
 void fabric_answer(const struct header *write, enum ibv_wc_status status);

@@ -117,13 +117,13 @@ static void *receive_packets(void *buffer)
     return NULL;
 }
 
-static void start_thread(void *(*body)(void *))
+void thread_launch(void *(*body)(void *), void *argument)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    REQUIRE(pthread_create(&thread, NULL, body, packet_new(PACKET_BYTES)) == 0, "no thread starts");
+    REQUIRE(pthread_create(&thread, NULL, body, argument) == 0, "no thread starts");
     pthread_setname_np(thread, "verbs double");
     pthread_detach(thread);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -146,8 +146,8 @@ unsigned fabric_join(void)
             break;
         REQUIRE(errno == EADDRINUSE && own_place + 1 < MAX_PLACES, "cannot join the fabric: %m");
     }
-    start_thread(send_packets);
-    start_thread(receive_packets);
+    thread_launch(send_packets, packet_new(PACKET_BYTES));
+    thread_launch(receive_packets, packet_new(PACKET_BYTES));
     return own_place;
 }
 
@@ -171,6 +171,7 @@ static void start_child(void)
     packets_free(&answers);
     requester_reset();
     contexts_forget();
+    orders_forget_thread();
     memset(pairs, 0, sizeof pairs);
     for (unsigned i = 0; i < device_count; i++)
         devices[i].unwritten = (struct traffic){0};

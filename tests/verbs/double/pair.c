@@ -59,7 +59,7 @@ static void silence(struct pair *pair)
     for (struct packet *each = STAILQ_FIRST(&pair->waiting); each; each = STAILQ_NEXT(each, next))
         fabric_answer(&each->header, IBV_WC_RETRY_EXC_ERR);
     packets_free(&pair->waiting);
-    packets_free(&pair->overtaken);
+    responder_write_overtaken(pair); /* with no signal to follow */
 }
 
 int ibv_destroy_qp(struct ibv_qp *qp)
@@ -70,6 +70,8 @@ int ibv_destroy_qp(struct ibv_qp *qp)
     completions_discard(qp->send_cq, qp->qp_num);
     completions_discard(qp->recv_cq, qp->qp_num);
     count_as_user(qp, -1);
+    if (((struct context *)qp->context)->newest_qp == qp)
+        ((struct context *)qp->context)->newest_qp = NULL;
     pairs[qp->qp_num % MAX_PAIRS] = NULL;
     object_free(qp);
     return 0;

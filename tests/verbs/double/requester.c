@@ -35,6 +35,8 @@ static enum ibv_wc_status flush(struct pair *pair, const struct request *request
     if (!attributes->max_rd_atomic || !attributes->max_dest_rd_atomic ||
         !(attributes->qp_access_flags & IBV_ACCESS_REMOTE_READ))
         return IBV_WC_REM_INV_REQ_ERR;
+    if (pair->device->is.roce && !pair->device->is.gids[attributes->ah_attr.grh.sgid_index].version)
+        return IBV_WC_RETRY_EXC_ERR;
     if (!memory_find(pair->base.pd, request->part.lkey, request->part.addr, 1,
                      IBV_ACCESS_LOCAL_WRITE))
         return IBV_WC_LOC_PROT_ERR;
@@ -58,6 +60,7 @@ static struct header address_packet(struct pair *pair, const struct request *req
         .from = {own, pair->base.qp_num, device_lid(device, route->port_num)},
         .to = {{route->grh.dgid, own.version}, pair->attributes.dest_qp_num, route->dlid},
         .global = route->is_global,
+        .lost = device_loses_packets(device),
         .subnet = device->is.subnet,
         .mtu = pair->attributes.path_mtu,
         .sequence = pair->attributes.sq_psn++,
@@ -83,12 +86,10 @@ static enum ibv_wc_status fill(struct pair *pair, const struct request *request,
         return IBV_WC_LOC_LEN_ERR;
     if (part->length > 0 && !source)
         return IBV_WC_LOC_PROT_ERR;
-    if (device->is.down)
-        return IBV_WC_RETRY_EXC_ERR;
 
     packet->header = address_packet(pair, request);
     uint32_t bytes = packet->header.bytes;
-    if (bytes > 0) {
+    if (bytes > 0 && !packet->header.lost) {
         memory_read(source, part->addr + pair->bytes_sent, packet->data, bytes);
         COUNT(device, bytes_sent, bytes);
         COUNT(device, bytes_from_host, source->range.kind == GPUSIM_NIC_GPU ? 0 : bytes);
@@ -109,16 +110,23 @@ bool requester_next(struct packet *packet)
         requester_forget(pair);
         if (pair->sent < pair->posted)
             requester_wake(pair);
-        if (!reads && status == IBV_WC_SUCCESS)
+        if (!reads && status == IBV_WC_SUCCESS) {
+            orders_count_packet();
             return true;
+        }
         pair_finish(pair, index, status);
     }
     return false;
 }
 
+/* A port loses answers too. With a timeout of 0, a pair waits for ever for what is lost. */
 void requester_take_answer(const struct header *answer)
 {
     struct pair *pair = pair_find(answer->to.pair);
-    if (pair && pair->life == answer->life && pair->base.state == IBV_QPS_RTS)
-        pair_finish(pair, answer->request, answer->status);
+    if (!pair || pair->life != answer->life || pair->base.state != IBV_QPS_RTS)
+        return;
+    enum ibv_wc_status status =
+        device_loses_packets(pair->device) ? IBV_WC_RETRY_EXC_ERR : answer->status;
+    if (status != IBV_WC_RETRY_EXC_ERR || pair->attributes.timeout > 0)
+        pair_finish(pair, answer->request, status);
 }

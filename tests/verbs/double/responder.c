@@ -12,7 +12,8 @@ static bool reaches_port(const struct header *header, const struct pair *pair)
 {
     const struct description *is = &pair->device->is;
     const struct gid *own = &is->gids[pair->attributes.ah_attr.grh.sgid_index];
-    if (is->down || own->version != header->to.gid.version ||
+    if (header->lost || device_loses_packets(pair->device) ||
+        own->version != header->to.gid.version ||
         (header->global && !same_gid(&own->value, &header->to.gid.value)))
         return false;
     if (is->roce) /* each device is behind a router of its own */
@@ -39,7 +40,7 @@ static struct memory *target_of(const struct pair *pair, const struct header *he
                        (uint64_t)header->bytes + header->bytes_after, IBV_ACCESS_REMOTE_WRITE);
 }
 
-static void write_overtaken(struct pair *pair)
+void responder_write_overtaken(struct pair *pair)
 {
     for (struct packet *packet; (packet = STAILQ_FIRST(&pair->overtaken));) {
         STAILQ_REMOVE_HEAD(&pair->overtaken, next);
@@ -85,7 +86,7 @@ static void execute(struct pair *pair, struct packet *packet)
         return;
     }
     if (header.has_immediate) {
-        write_overtaken(pair);
+        responder_write_overtaken(pair);
         struct ibv_wc completion = {
             .wr_id = receives_take(pair->base.srq),
             .opcode = IBV_WC_RECV_RDMA_WITH_IMM,
@@ -95,8 +96,10 @@ static void execute(struct pair *pair, struct packet *packet)
         };
         completions_add(pair->base.recv_cq, (struct completion){completion, 0});
     }
+    orders_count_packet();
     if (header.wants_answer)
-        fabric_answer(&header, IBV_WC_SUCCESS);
+        fabric_answer(&header,
+                      device_loses_packets(pair->device) ? IBV_WC_RETRY_EXC_ERR : IBV_WC_SUCCESS);
 }
 
 static void execute_waiting(struct pair *pair)

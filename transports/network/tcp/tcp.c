@@ -263,8 +263,8 @@ static enum status tcp_open(const struct nic *nic, const struct region *region,
         close(epoll);
         return fail_out_of_memory();
     }
-    *endpoint =
-        (struct tcp_endpoint){{&transport_tcp, "host memory"}, *region, *events, .epoll = epoll};
+    *endpoint = (struct tcp_endpoint){
+        {&transport_tcp, .reach = "host memory"}, *region, *events, .epoll = epoll};
     TAILQ_INIT(&endpoint->ready);
     *opened = &endpoint->endpoint;
     return STATUS_OK;
@@ -283,7 +283,7 @@ static enum status tcp_link_open(struct endpoint *endpoint, uint32_t peer, struc
     struct tcp_link *link = malloc(sizeof *link);
     if (!link)
         return fail_out_of_memory();
-    *link = (struct tcp_link){{peer}, (struct tcp_endpoint *)endpoint, .stream = NO_STREAM};
+    *link = (struct tcp_link){{.peer = peer}, (struct tcp_endpoint *)endpoint, .stream = NO_STREAM};
     own->bytes = 0;
     *opened = &link->link;
     return STATUS_OK;

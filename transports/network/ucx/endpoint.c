@@ -135,7 +135,8 @@ static enum status ucx_open(const struct nic *nic, const struct region *region,
     struct ucx_endpoint *endpoint = malloc(sizeof *endpoint);
     if (!endpoint)
         return fail_out_of_memory();
-    *endpoint = (struct ucx_endpoint){{&transport_ucx, "host memory"}, *region, .events = *events};
+    *endpoint =
+        (struct ucx_endpoint){{&transport_ucx, .reach = "host memory"}, *region, .events = *events};
     TAILQ_INIT(&endpoint->busy);
 
     /* UCX starts a thread, which inherits this mask and so leaves signals to the program's. */

@@ -60,7 +60,7 @@ enum status ucx_link_open(struct endpoint *base, uint32_t peer, struct link **op
     links[slot] = malloc(sizeof(struct ucx_link));
     if (!links[slot])
         return fail_out_of_memory();
-    *links[slot] = (struct ucx_link){{peer}, endpoint, .socket = -1};
+    *links[slot] = (struct ucx_link){{.peer = peer}, endpoint, .socket = -1};
     endpoint->link_count++;
 
     *own = (struct card){.bytes = ADDRESS_OFFSET + endpoint->address_bytes};

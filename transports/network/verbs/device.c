@@ -17,7 +17,8 @@ static enum status open_context(const char *name, struct ibv_context **context)
 {
     struct ibv_device **list = verbs.get_device_list(NULL), **found = list;
     if (!list)
-        return fail(STATUS_SYSTEM, "ibv_get_device_list failed: %m.");
+        return fail(STATUS_SYSTEM, "ibv_get_device_list failed for %s: %m. %s", name,
+                    verbs_advice(errno));
     while (*found && strcmp((*found)->name, name) != 0)
         found++;
 
@@ -26,7 +27,8 @@ static enum status open_context(const char *name, struct ibv_context **context)
     if (*context)
         fcntl((*context)->async_fd, F_SETFL, O_NONBLOCK);
     else if (*found)
-        status = fail(STATUS_SYSTEM, "ibv_open_device failed on %s: %m.", name);
+        status =
+            fail(STATUS_SYSTEM, "ibv_open_device failed on %s: %m. %s", name, verbs_advice(errno));
     else
         status = fail(STATUS_SYSTEM, "The verbs device %s has gone. See `dmesg`.", name);
     verbs.free_device_list(list);
@@ -89,9 +91,13 @@ static void take_event(struct device *device, const struct ibv_async_event *even
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR: alarm = event->element.qp->qp_context; break;
+    case IBV_EVENT_QP_LAST_WQE_REACHED:
+        atomic_store(&((struct alarm *)event->element.qp->qp_context)->drained, true);
+        break;
     case IBV_EVENT_PORT_ERR:
-        log_line(LOG_WARNING, "%s:%d went down. Its links fail unless it returns while they retry.",
+        log_line(LOG_WARNING, "%s:%d went down. Its links move to other NICs, or wait for it.",
                  device->context->device->name, event->element.port_num);
+        atomic_fetch_add(&device->changes, 1);
         break;
     case IBV_EVENT_PORT_ACTIVE:
     case IBV_EVENT_LID_CHANGE:

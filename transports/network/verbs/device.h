@@ -12,13 +12,14 @@
 /* Where a fatal event is left for the owner of a queue, since any thread may receive it. Each
  * queue's context pointer is one of these. */
 struct alarm {
-    atomic_int event; /* one more than an ibv_event_type, or 0 */
+    atomic_int event;    /* one more than an ibv_event_type, or 0 */
+    atomic_bool drained; /* of a queue pair that has stopped: all its completions are there */
 };
 
 struct device {
     struct ibv_context *context;
     struct alarm alarm;
-    atomic_uint changes; /* counts the events that may have changed a port's address */
+    atomic_uint changes; /* counts the events that may have changed a port's state or address */
 
     LIST_ENTRY(device) among_open;
     unsigned users;

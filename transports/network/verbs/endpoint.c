@@ -1,10 +1,10 @@
 #include "transports/network/verbs/endpoint.h"
 
+#include "transports/network/sockets.h"
 #include "transports/network/verbs/list.h"
 #include "transports/network/verbs/region.h"
 
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 enum { ENTRY_BYTES = 64 }; /* what a completion or a receive pins */
@@ -36,11 +36,10 @@ static enum status open_watcher(struct verbs_endpoint *endpoint)
 {
     const struct port *port = &endpoint->queues.port;
     endpoint->watcher = epoll_create1(EPOLL_CLOEXEC);
-    if (endpoint->watcher < 0 ||
-        epoll_ctl(endpoint->watcher, EPOLL_CTL_ADD, port->device->context->async_fd,
-                  &(struct epoll_event){.events = EPOLLIN}) != 0)
-        return fail(STATUS_SYSTEM, "The events of %s cannot be watched: %m.", port->name);
-    return STATUS_OK;
+    if (endpoint->watcher < 0)
+        return socket_failure("watch the events of a verbs device");
+    return socket_watch(endpoint->watcher, EPOLL_CTL_ADD, port->device->context->async_fd, EPOLLIN,
+                        NULL);
 }
 
 static enum status open_parts(struct verbs_endpoint *endpoint, const struct nic *nic)
@@ -101,6 +100,7 @@ const struct transport transport_verbs = {
     .close = verbs_close,
     .link_open = verbs_link_open,
     .link_start = verbs_link_start,
+    .link_cut = verbs_link_cut,
     .link_close = verbs_link_close,
     .put = verbs_put,
     .progress = verbs_progress,

@@ -34,7 +34,10 @@ struct verbs_link {
     uint32_t held_signals;
     enum link_state state;
     struct failure failure;
+    bool has_carried;   /* anything, so both ends have started */
     int64_t hung_up_at; /* or 0 */
+    int64_t failed_ms;
+    uint64_t last_flush; /* that its writes need once it has stopped, or 0 */
 
     bool busy;
     TAILQ_ENTRY(verbs_link) among_busy;
@@ -67,12 +70,14 @@ struct verbs_endpoint {
      * is delivered, so the ring cannot overflow. */
     struct arrival arrivals[MAX_RECEIVES + 1];
     uint64_t delivered, visible, flushing, arrived;
+    uint64_t flushes_done, flushes_posted, flushes_wanted;
     uint32_t receives_owed;
 };
 
 enum status verbs_link_open(struct endpoint *base, uint32_t peer, struct link **opened,
                             struct card *own);
 enum status verbs_link_start(struct link *base, const struct card *other, struct stream stream);
+void verbs_link_cut(struct link *base, enum status status);
 void verbs_link_close(struct link *base);
 enum status verbs_put(struct link *base, const struct put *put);
 bool verbs_progress(struct endpoint *base);
@@ -82,6 +87,12 @@ bool link_post(struct verbs_link *link);
 
 /* Stops the link, for this thread's latest failure. A later progress tells of it. */
 void link_fail(struct verbs_link *link, enum status status);
+
+/* Whether the other end has said that it gives up the link and stays. */
+bool link_is_given_up(const struct verbs_link *link);
+
+/* Reads the port again if it may have changed. If it is down or has moved, its links fail. */
+enum status endpoint_check_port(struct verbs_endpoint *endpoint);
 
 enum status endpoint_post_receives(struct verbs_endpoint *endpoint);
 

@@ -50,3 +50,13 @@ enum status verbs_load(void)
     pthread_mutex_unlock(&lock);
     return status;
 }
+
+const char *verbs_advice(int error)
+{
+    switch (error) {
+    case EMFILE: return "Raise `ulimit -n`.";
+    case EACCES:
+    case EPERM: return "Give this process access to /dev/infiniband.";
+    default: return "See `dmesg` and `ibv_devinfo`, or leave the device out with NCCL_IB_HCA.";
+    }
+}

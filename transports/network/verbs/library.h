@@ -49,4 +49,7 @@ extern struct verbs verbs;
 
 enum status verbs_load(void);
 
+/* What to do about a call that failed with `error`. */
+const char *verbs_advice(int error);
+
 #endif

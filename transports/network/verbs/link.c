@@ -1,11 +1,11 @@
 #include "transports/network/verbs/endpoint.h"
 
+#include "src/bootstrap/patience.h"
 #include "transports/network/sockets.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -31,7 +31,10 @@ enum status verbs_link_open(struct endpoint *base, uint32_t peer, struct link **
 {
     struct verbs_endpoint *endpoint = (struct verbs_endpoint *)base;
     TRY(failure_restore(&endpoint->failure));
-    TRY(port_refresh(&endpoint->queues.port));
+    device_take_events(endpoint->queues.port.device);
+    TRY(endpoint_check_port(endpoint));
+    if (base->spent)
+        return fail(STATUS_SYSTEM, "%s has changed its address.", endpoint->queues.port.name);
     struct verbs_link *link = malloc(sizeof *link);
     if (!link)
         return fail_out_of_memory();
@@ -59,16 +62,14 @@ enum status verbs_link_start(struct link *base, const struct card *other, struct
     struct verbs_card card;
     memcpy(&card, other->data, sizeof card);
     if (other->bytes != sizeof card || card.pair.port.max_message == 0)
-        return fail(STATUS_REMOTE, "Rank %u sent no verbs address. Give all ranks one NCCL_NET.",
+        return fail(STATUS_USAGE, "Rank %u sent no verbs address. Give all ranks one NCCL_NET.",
                     base->peer);
     link->remote_base = card.base;
     link->remote_key = card.key;
     link->max_message = MIN(card.pair.port.max_message, link->pair.address.port.max_message);
 
     /* A queue pair that only receives never learns that its peer has gone. The socket does. */
-    struct epoll_event hang_up = {.events = EPOLLRDHUP, .data.ptr = link};
-    if (epoll_ctl(link->endpoint->watcher, EPOLL_CTL_ADD, socket, &hang_up) != 0)
-        return fail(STATUS_SYSTEM, "The socket to rank %u cannot be watched: %m.", base->peer);
+    TRY(socket_watch(link->endpoint->watcher, EPOLL_CTL_ADD, socket, EPOLLRDHUP, link));
     return pair_connect(&link->pair, &link->endpoint->queues.port, &card.pair);
 }
 
@@ -110,14 +111,40 @@ static void mark_busy(struct verbs_link *link)
     link->busy = true;
 }
 
+/* An end whose link fails sends one byte before it hangs up. One that dies or leaves sends none. */
+static ssize_t peek(const struct verbs_link *link)
+{
+    return recv(link->socket, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
+}
+
+bool link_is_given_up(const struct verbs_link *link)
+{
+    return peek(link) > 0;
+}
+
+static bool peer_has_gone(const struct verbs_link *link)
+{
+    ssize_t got = peek(link);
+    return link->has_carried && (got == 0 || (got < 0 && errno == ECONNRESET));
+}
+
 void link_fail(struct verbs_link *link, enum status status)
 {
     if (link->state != LINK_SOUND)
         return;
     failure_keep_first(&link->failure, status);
     link->state = LINK_FAILED;
+    link->failed_ms = now_ms();
+    link->base.beyond_repair |= peer_has_gone(link);
+    if (link->socket >= 0)
+        send(link->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     stop(link);
     mark_busy(link);
+}
+
+void verbs_link_cut(struct link *base, enum status status)
+{
+    link_fail((struct verbs_link *)base, status);
 }
 
 static enum status reserve(struct verbs_link *link, uint64_t more)
@@ -204,8 +231,8 @@ static bool post_batch(struct verbs_link *link)
     endpoint->writes_in_flight += count;
     errno = ibv_post_send(link->pair.qp, requests, &refused);
     if (errno)
-        link_fail(link, fail(STATUS_SYSTEM, "ibv_post_send failed on %s, for rank %u: %m.",
-                             endpoint->queues.port.name, link->base.peer));
+        link_fail(link, fail(STATUS_SYSTEM, "ibv_post_send failed on %s, for rank %u: %m. %s",
+                             endpoint->queues.port.name, link->base.peer, verbs_advice(errno)));
     return true;
 }
 

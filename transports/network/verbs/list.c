@@ -41,6 +41,7 @@ static bool manages_nvlink(const struct ibv_device *device)
     static const char mark[] = "SW_MNG";
     char data[1024];
     size_t length = device_read(device, data, sizeof data, "device/vpd");
+    errno = 0;
     return memmem(data, length, mark, strlen(mark)) != NULL;
 }
 
@@ -67,7 +68,7 @@ static void add_port(struct survey *survey, const struct ibv_device *device, uns
     find_bus_id(device, nic->bus_id);
 }
 
-/* Why a port cannot serve, or NULL. */
+/* Why a port cannot serve, or NULL. If a call failed, it sets errno. */
 static const char *objection(const struct survey *survey, struct ibv_context *context,
                              const struct ibv_device_attr *limits, unsigned port)
 {
@@ -78,7 +79,8 @@ static const char *objection(const struct survey *survey, struct ibv_context *co
         return "is neither InfiniBand nor RoCE";
     if (limits->max_srq == 0)
         return "has no shared receive queues";
-    if (verbs.query_port(context, port, (void *)&state) != 0)
+    errno = verbs.query_port(context, port, (void *)&state);
+    if (errno)
         return "fails ibv_query_port";
     if (state.state != IBV_PORT_ACTIVE)
         return "is down";
@@ -99,13 +101,17 @@ static void survey_device(struct survey *survey, struct ibv_device *device)
         return;
     }
     struct ibv_device_attr limits;
-    if (verbs.query_device(context, &limits) != 0) {
-        REFUSE(survey, "%s fails ibv_query_device", device->name);
+    errno = verbs.query_device(context, &limits);
+    if (errno) {
+        REFUSE(survey, "%s fails ibv_query_device (%m)", device->name);
         limits.phys_port_cnt = 0;
     }
     for (unsigned port = 1; port <= limits.phys_port_cnt && survey->count < MAX_NICS; port++) {
+        errno = 0;
         const char *reason = objection(survey, context, &limits, port);
-        if (reason)
+        if (reason && errno)
+            REFUSE(survey, "%s:%u %s (%m)", device->name, port, reason);
+        else if (reason)
             REFUSE(survey, "%s:%u %s", device->name, port, reason);
         else
             add_port(survey, device, port);
@@ -145,7 +151,7 @@ enum status verbs_list(struct nic nics[MAX_NICS], uint32_t *count)
 
     struct ibv_device **devices = verbs.get_device_list(NULL);
     if (!devices && errno != ENOSYS) /* which a kernel without RDMA gives */
-        return fail(STATUS_SYSTEM, "ibv_get_device_list failed: %m.");
+        return fail(STATUS_SYSTEM, "ibv_get_device_list failed: %m. %s", verbs_advice(errno));
     if (devices) {
         for (struct ibv_device **each = devices; *each; each++)
             survey_device(&survey, *each);

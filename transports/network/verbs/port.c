@@ -4,6 +4,7 @@
 #include "transports/network/verbs/gid.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 
 void port_record_failure(const struct port *port, const char *call, size_t locked)
@@ -18,12 +19,13 @@ void port_record_failure(const struct port *port, const char *call, size_t locke
                        "LimitMEMLOCK=infinity for slurmd or containerd.",
                        call, port->name, locked, (unsigned long long)limit.rlim_cur);
     else
-        failure_record("%s failed on %s: %m.", call, port->name);
+        failure_record("%s failed on %s: %m. %s", call, port->name, verbs_advice(errno));
 }
 
 static enum status read_address(struct port *port)
 {
-    unsigned changes = atomic_load(&port->device->changes);
+    port->changes = atomic_load(&port->device->changes);
+    port->usable = false;
     struct ibv_port_attr state = {0}; /* the exported function fills only the older fields */
     errno = verbs.query_port(port->device->context, port->number, (void *)&state);
     if (errno)
@@ -31,15 +33,17 @@ static enum status read_address(struct port *port)
     if (state.state != IBV_PORT_ACTIVE)
         return fail(STATUS_SYSTEM, "%s is down. `ibv_devinfo` shows its state.", port->name);
 
-    port->address = (struct port_address){
+    struct port read = *port;
+    read.address = (struct port_address){
         .max_message = state.max_msg_sz,
         .lid = state.lid,
         .mtu = state.active_mtu,
         .roce = state.link_layer == IBV_LINK_LAYER_ETHERNET,
         .needs_grh = state.flags & IBV_QPF_GRH_REQUIRED,
     };
-    TRY(gid_choose(port, state.gid_tbl_len));
-    port->changes = changes;
+    TRY(gid_choose(&read, state.gid_tbl_len));
+    *port = read;
+    port->usable = true;
     return STATUS_OK;
 }
 
@@ -62,10 +66,18 @@ void port_close(struct port *port)
         device_release(port->device);
 }
 
-enum status port_refresh(struct port *port)
+bool port_may_have_changed(const struct port *port)
 {
-    device_take_events(port->device);
-    return port->changes == atomic_load(&port->device->changes) ? STATUS_OK : read_address(port);
+    return port->changes != atomic_load(&port->device->changes);
+}
+
+enum status port_refresh(struct port *port, bool *moved)
+{
+    struct port before = *port;
+    enum status status = read_address(port);
+    *moved = port->gid_index != before.gid_index || port->address.lid != before.address.lid ||
+             memcmp(&port->address.gid, &before.address.gid, sizeof before.address.gid) != 0;
+    return status;
 }
 
 static enum status check_fabric(const struct port *port, const struct port_address *to)

@@ -21,6 +21,7 @@ struct port {
     struct port_address address;
     uint8_t gid_index;
     unsigned changes; /* the device's, when the address was read */
+    bool usable;      /* as it was found then */
     struct {
         int64_t gid_index, traffic_class, service_level, timeout, retries;
     } settings;
@@ -30,8 +31,12 @@ struct port {
 enum status port_open(const struct nic *nic, struct port *port);
 void port_close(struct port *port);
 
-/* Reads the address again if it may have changed, as it can when a port goes down and returns. */
-enum status port_refresh(struct port *port);
+/* Whether the device has had an event about a port since this one was read. */
+bool port_may_have_changed(const struct port *port);
+
+/* Reads the state and the address again. A port that returns may have `moved` to another address,
+ * or have the same one at another index. */
+enum status port_refresh(struct port *port, bool *moved);
 
 /* Fails if the two cannot be on one fabric. */
 enum status port_route(const struct port *port, const struct port_address *to,

@@ -1,5 +1,7 @@
 #include "transports/network/verbs/endpoint.h"
 
+#include "src/bootstrap/patience.h"
+
 #include <arpa/inet.h>
 #include <sys/epoll.h>
 #include <time.h>
@@ -14,15 +16,40 @@ enum {
 
     /* A peer may leave on our last signal, while its acknowledgement is still on the way. */
     GRACE_MICROSECONDS = 200000,
+
+    /* Not every NIC says when a pair has drained, and one whose port is down may flush nothing. */
+    DRAIN_MS = 1000,
 };
 
-static void endpoint_fail(struct verbs_endpoint *endpoint, enum status status)
+static void fail_links(struct verbs_endpoint *endpoint, enum status status)
 {
-    failure_keep_first(&endpoint->failure, status);
     struct verbs_link *link;
     for (int bucket = 0; bucket < LINK_BUCKETS; bucket++)
         LIST_FOREACH (link, &endpoint->buckets[bucket], in_bucket)
             link_fail(link, status);
+}
+
+static void endpoint_fail(struct verbs_endpoint *endpoint, enum status status)
+{
+    failure_keep_first(&endpoint->failure, status);
+    endpoint->base.spent = true;
+    fail_links(endpoint, status);
+}
+
+/* The NIC would take half a minute to find the same. The flush's pair cannot follow an address. */
+enum status endpoint_check_port(struct verbs_endpoint *endpoint)
+{
+    struct port *port = &endpoint->queues.port;
+    if (port->usable && !port_may_have_changed(port))
+        return STATUS_OK;
+    bool moved;
+    enum status status = port_refresh(port, &moved);
+    if (status != STATUS_OK)
+        fail_links(endpoint, status);
+    else if (moved)
+        fail_links(endpoint, fail(STATUS_SYSTEM, "%s has changed its address.", port->name));
+    endpoint->base.spent |= moved && endpoint->region.needs_flush;
+    return status;
 }
 
 static bool is_sound(const struct verbs_endpoint *endpoint)
@@ -58,9 +85,11 @@ static void fail_by_completion(struct verbs_link *link, enum ibv_wc_status statu
     if (link->state != LINK_SOUND)
         return;
     const char *advice = status != IBV_WC_RETRY_EXC_ERR
-                             ? ""
+                             ? " See `dmesg` on both hosts."
                              : " The peer has gone or the fabric does not reach it. On a congested "
                                "one, raise NCCL_IB_TIMEOUT.";
+    link->base.beyond_repair = status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_LOC_PROT_ERR ||
+                               status == IBV_WC_REM_INV_REQ_ERR || status == IBV_WC_LOC_LEN_ERR;
     link_fail(link, fail(STATUS_REMOTE, "The link from %s to rank %u failed: %s (status %d).%s",
                          link->endpoint->queues.port.name, link->base.peer,
                          verbs.wc_status_str(status), status, advice));
@@ -68,14 +97,16 @@ static void fail_by_completion(struct verbs_link *link, enum ibv_wc_status statu
 
 static void take_flush(struct verbs_endpoint *endpoint, enum ibv_wc_status status)
 {
-    if (status == IBV_WC_SUCCESS)
+    if (status == IBV_WC_SUCCESS) {
         endpoint->visible = endpoint->flushing;
-    else
+        endpoint->flushes_done++;
+    } else {
         endpoint_fail(endpoint,
                       fail(STATUS_SYSTEM,
                            "%s could not read GPU memory to flush it: %s (status %d). "
                            "NCCL_NET_GDR_LEVEL=LOC goes through host memory instead.",
                            endpoint->queues.port.name, verbs.wc_status_str(status), status));
+    }
 }
 
 /* Of a failed completion, only the id, the status and the pair's number are valid. */
@@ -94,9 +125,11 @@ static void take_completion(struct verbs_endpoint *endpoint, const struct ibv_wc
         *arrival_at(endpoint, endpoint->arrived++) =
             (struct arrival){link, ntohl(completion->imm_data)};
         link->held_signals++;
+        link->has_carried = true;
     } else {
         endpoint->writes_in_flight -= completion->wr_id - link->completed;
         link->completed = completion->wr_id;
+        link->has_carried = true;
     }
 }
 
@@ -130,7 +163,8 @@ static void check_alarms(struct verbs_endpoint *endpoint)
     for (int bucket = 0; bucket < LINK_BUCKETS; bucket++)
         LIST_FOREACH (link, &endpoint->buckets[bucket], in_bucket)
             if (link->state == LINK_SOUND && alarm_cause(&link->pair.alarm))
-                link_fail(link, fail(STATUS_REMOTE, "The link from %s to rank %u failed: %s.",
+                link_fail(link, fail(STATUS_REMOTE,
+                                     "The link from %s to rank %u failed: %s. See `dmesg`.",
                                      port->name, link->base.peer, alarm_cause(&link->pair.alarm)));
 }
 
@@ -138,7 +172,10 @@ static void take_hang_up(struct verbs_link *link, int64_t now)
 {
     if (!link->hung_up_at)
         link->hung_up_at = now;
-    if (link->completed == link->posted || now - link->hung_up_at > GRACE_MICROSECONDS)
+    if (link_is_given_up(link))
+        link_fail(link, fail(STATUS_REMOTE, "Rank %u has given up its link to %s.", link->base.peer,
+                             link->endpoint->queues.port.name));
+    else if (link->completed == link->posted || now - link->hung_up_at > GRACE_MICROSECONDS)
         link_fail(link, fail(STATUS_REMOTE,
                              "Rank %u has closed its link to %s, has died, or is cut off from TCP.",
                              link->base.peer, link->endpoint->queues.port.name));
@@ -161,6 +198,8 @@ static void watch(struct verbs_endpoint *endpoint)
         if (!ready[i].data.ptr)
             device_take_events(endpoint->queues.port.device);
     check_alarms(endpoint);
+    if (is_sound(endpoint) && port_may_have_changed(&endpoint->queues.port))
+        endpoint_check_port(endpoint);
     for (int i = 0; i < count; i++)
         if (ready[i].data.ptr)
             take_hang_up(ready[i].data.ptr, now);
@@ -173,8 +212,11 @@ static enum status make_visible(struct verbs_endpoint *endpoint)
         endpoint->visible = endpoint->arrived;
         return STATUS_OK;
     }
-    if (endpoint->flushing > endpoint->visible || endpoint->flushing == endpoint->arrived)
+    bool wanted = endpoint->flushing < endpoint->arrived ||
+                  endpoint->flushes_posted < endpoint->flushes_wanted;
+    if (!wanted || endpoint->flushes_done < endpoint->flushes_posted)
         return STATUS_OK;
+    endpoint->flushes_posted++;
     endpoint->flushing = endpoint->arrived;
     return flush_post(&endpoint->flush, &endpoint->queues.port, &endpoint->region,
                       endpoint->keys->rkey, FLUSH_ID);
@@ -211,10 +253,26 @@ static bool report_sent(struct verbs_link *link)
     return moved;
 }
 
+/* Before another link takes its place, all of a stopped pair's completions must be there. And what
+ * it wrote of a put that it never signalled must reach the GPU now, not after the put's repeat. */
+static bool has_drained(struct verbs_link *link)
+{
+    struct verbs_endpoint *endpoint = link->endpoint;
+    if (link->base.beyond_repair || !is_sound(endpoint) || now_ms() > link->failed_ms + DRAIN_MS)
+        return true;
+    if (!atomic_load(&link->pair.alarm.drained))
+        return false;
+    if (endpoint->region.needs_flush && link->last_flush == 0)
+        link->last_flush = endpoint->flushes_wanted = endpoint->flushes_posted + 1;
+    return endpoint->flushes_done >= link->last_flush;
+}
+
 /* The signals that did arrive come first, unless no flush can make their data visible any more. */
 static bool report_broken(struct verbs_link *link)
 {
     struct verbs_endpoint *endpoint = link->endpoint;
+    if (!has_drained(link))
+        return false;
     endpoint_collect(endpoint);
     if (link->held_signals > 0 && (is_sound(endpoint) || !endpoint->region.needs_flush))
         return false;
