@@ -77,7 +77,8 @@ libcore_la_SOURCES += src/api/uneven.c src/base/alarm.h src/comm/alarm.c src/com
 	kernels/host/counted.h
 EXTRA_DIST += kernels/cuda/counted.cuh
 
-libcore_la_SOURCES += src/comm/reaper.c src/comm/reaper.h src/base/laps.c src/base/laps.h
+libcore_la_SOURCES += src/comm/reaper.c src/comm/reaper.h src/base/laps.c src/base/laps.h \
+	src/comm/budget.c src/comm/budget.h
 
 include src/bootstrap/local.mk
 include src/topo/local.mk

@@ -4,6 +4,7 @@
 
 #include "src/api/device_api.h"
 #include "src/comm/alarm.h"
+#include "src/comm/budget.h"
 #include "src/topo/nvml.h"
 
 ENTRY(ncclResult_t, ncclGetVersion, int *version)
@@ -126,8 +127,6 @@ ENTRY(ncclResult_t, ncclCommMemStats, ncclComm_t comm, ncclCommMemStat_t stat, u
         CHECK(fail(STATUS_ARGUMENT, "%s: stat is %d, but the statistics are 0 to %d.", __func__,
                    (int)stat, ncclStatGpuMemTotal));
     bool counts_arena = stat == ncclStatGpuMemPersist || stat == ncclStatGpuMemTotal;
-    const struct mapping *mapping = &comm->comm->mapping;
-    size_t arena_bytes = mapping->ops && mapping->ops->on_gpu ? mapping->bytes : 0;
-    *value = counts_arena ? arena_bytes + comm->comm->pool_on_gpu_bytes : 0;
+    *value = counts_arena ? budget_bytes(comm->comm) : 0;
     return ncclSuccess;
 }

@@ -2,6 +2,7 @@
 
 #include "src/base/log.h"
 #include "src/comm/alarm.h"
+#include "src/comm/budget.h"
 #include "src/comm/executor.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
@@ -100,6 +101,7 @@ static enum status set_up(struct comm *comm, struct bootstrap *bootstrap)
     free(scratch);
     free(profiles);
     TRY(status);
+    TRY(budget_charge(comm));
 
     comm_domain(comm)->layout = comm->model.layout;
     comm_domain(comm)->rank = comm->model.cluster.seats[bootstrap->rank].place;

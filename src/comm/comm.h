@@ -44,6 +44,7 @@ struct comm {
     struct router *_Atomic routers;
     struct router *retired_routers; /* closed, but their memory has yet to be released */
     size_t pool_on_gpu_bytes;
+    size_t charged_bytes; /* to its GPU's budget */
     uint32_t neighbours; /* the ranks on this machine */
 
     struct alarm host_alarm;

@@ -2,6 +2,7 @@
 #include "src/comm/executor.h"
 
 #include "src/base/log.h"
+#include "src/comm/budget.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
 #include "src/comm/gpu_domain.h"
@@ -209,6 +210,7 @@ static void close_gpu(struct comm *comm)
         gpu_domain_close(&comm->gpu->domain, comm);
         context_leave(&visit);
     }
+    budget_refund(comm);
     context_close(&comm->gpu->context);
     free(comm->gpu);
     comm->gpu = NULL;

@@ -30,7 +30,7 @@ static void reduce_values(const struct rank *rank, ncclDataType_t type, ncclRedO
 /* Rank r holds r + 1 in the elements whose index has bit r, and NaN in the others. */
 static void check_extreme(const struct rank *rank, ncclDataType_t type, ncclRedOp_t op)
 {
-    double values[MOST_VALUES];
+    double values[MOST_VALUES] = {0};
     int count = 1 << rank->ranks;
     for (int i = 0; i < count; i++)
         values[i] = i >> rank->rank & 1 ? (double)rank->rank + 1 : (double)NAN;

@@ -83,3 +83,25 @@ Test(gpu, a_communicator_takes_what_it_states_and_one_rank_nothing)
         run_job(
             (struct job){&gpu_memory, ranks, .joins_itself = true, .body = weigh_a_communicator});
 }
+
+/* Rank 1 has room for two arenas of a page each. */
+static void exceed_the_limit(struct rank *rank)
+{
+    ncclComm_t refused;
+    if (rank->rank == 1)
+        setenv("NCCL_TUTTI_GPU_MEMORY_LIMIT", "4M", 1);
+    struct rank second = twin_of(rank);
+    require_result(ncclCommSplit(rank->comm, 0, 0, &refused, NULL),
+                   rank->rank == 1 ? ncclInvalidUsage : ncclRemoteError,
+                   "needs 2097152 bytes on GPU 1, where others hold 4194304");
+    require_ok(ncclCommDestroy(second.comm));
+    second = twin_of(rank);
+    add_up(&second);
+    require_ok(ncclCommDestroy(second.comm));
+}
+
+Test(gpu, communicators_keep_to_a_gpus_limit)
+{
+    use_small_arena("1", "1K");
+    run_job((struct job){&gpu_memory, .ranks = 2, .processes = true, .body = exceed_the_limit});
+}

@@ -122,8 +122,11 @@ Test(host, a_local_socket_is_closed_to_other_users, .init = need_another_user)
     if (child == 0) {
         bool sent = parcel_socket_open(guess, &stranger, &stranger_name) == STATUS_OK &&
                     parcel_send(stranger, name, token, (struct parcel){666, stranger});
-        for (int i = 0; i < 2000; i++)
+        for (int i = 0; i < 2000; i++) {
+            if (i % 100 == 0) /* one socket may have only so many on their way */
+                sent &= parcel_socket_open(guess, &stranger, &stranger_name) == STATUS_OK;
             parcel_send(stranger, name, guess, (struct parcel){666, -1});
+        }
         _exit(!sent);
     }
     cr_assert(succeeds(child));
@@ -150,6 +153,7 @@ static void look_for_the_arenas_name(struct rank *rank)
     char line[512], start[32];
     snprintf(start, sizeof start, "%zx-", (size_t)rank->comm->comm->mapping.arenas[0]);
     FILE *maps = fopen("/proc/self/maps", "re");
+    require(maps, "cannot read the mappings: %m");
     while (fgets(line, sizeof line, maps) && strncmp(line, start, strlen(start)) != 0)
         continue;
     fclose(maps);

@@ -18,8 +18,9 @@ static _Thread_local bool has_spoken;
 
 static bool fails(const char *function)
 {
-    if (calls_until_failure == 0 || strcmp(function, failing_function) != 0 ||
-        --calls_until_failure > 0)
+    if (calls_until_failure == 0 || strcmp(function, failing_function) != 0)
+        return false;
+    if (--calls_until_failure > 0)
         return false;
     errno = ENOMEM;
     return true;

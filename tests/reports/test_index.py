@@ -9,7 +9,8 @@ from tests.buildtree import SOURCE
 
 def defines(source, name):
     """Whether a Criterion or unittest file has the test, or a macro that makes it."""
-    return re.search(rf"^\s*(def |#define |Test\(\w+, |TestOnBoth\(|[A-Z_]+\(){name}\b", source, re.M)
+    start = r"def |#define |Test\(\w+, |TestOnBoth\(|[A-Z_]+\("
+    return re.search(rf"^\s*({start}){name}\b", source, re.M)
 
 
 class Index(unittest.TestCase):

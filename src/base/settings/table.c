@@ -168,6 +168,10 @@ const struct description setting_table[SETTING_COUNT] = {
     [SETTING_CHUNK_SIZE] = {"NCCL_TUTTI_CHUNK_SIZE", KIND_NUMBER,
         "The bytes that a block moves in one step. A communicator's memory grows with it.",
         .fallback = 128 << 10, .least = 1 << 10, .most = 16 << 20, .must_agree = true},
+    [SETTING_GPU_MEMORY_LIMIT] = {"NCCL_TUTTI_GPU_MEMORY_LIMIT", KIND_NUMBER,
+        "The most bytes that a process's communicators may keep on one GPU, without their routers. "
+        "An init that goes over it fails. 0 sets no limit.",
+        .most = INT64_C(1) << 40},
     [SETTING_INIT_TIMEOUT] = {"NCCL_TUTTI_INIT_TIMEOUT", KIND_NUMBER,
         "Seconds that init waits for the other ranks. 0 waits for ever.",
         .fallback = 1800, .most = 1000000},
