@@ -1,16 +1,19 @@
 #!/usr/bin/env python3
 """Usage: tally.py LOG...
 
-Prints the logs of the test programs that failed under `make check`, then the number of tests that
-passed, failed and were skipped. Automake counts programs; this counts the tests inside them.
+Prints the logs of the test programs that failed under `make check`, the slowest programs, and then the
+number of tests that passed, failed and were skipped. Automake counts programs; this counts the
+tests inside them.
 """
 
 import re
 import sys
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 SHOWN_LINES = 200
+SLOW_SECONDS = 15
 PROGRAM_RESULTS = {"PASS": "passed", "XFAIL": "passed", "SKIP": "skipped"}
 
 
@@ -61,8 +64,20 @@ def tally(log_path: Path) -> Counter[str]:
     return counts
 
 
+def print_slowest(logs: list[Path]) -> None:
+    """They run one at a time, so each began when the one before left its result."""
+    records = [log.with_suffix(".trs") for log in logs]
+    ends = sorted((record.stat().st_mtime, record) for record in records if record.exists())
+    times = [(end - start, record) for (start, _), (end, record) in pairwise(ends)]
+    for seconds, record in sorted(times, reverse=True):
+        if seconds >= SLOW_SECONDS:
+            print(f"{seconds:4.0f} s {record.with_suffix('')}")
+
+
 def main() -> int:
-    counts = sum((tally(Path(name)) for name in sys.argv[1:]), Counter[str]())
+    logs = [Path(name) for name in sys.argv[1:]]
+    counts = sum(map(tally, logs), Counter[str]())
+    print_slowest(logs)
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
     return 1 if counts["failed"] or not counts["passed"] else 0

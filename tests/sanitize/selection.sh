@@ -58,6 +58,10 @@ must_report() {
     fi
 }
 
+finish() {
+    exit "$failed"
+}
+
 run_common() {
     local across='across_@(2_by_2|a_late_*|small_*)'
     local routing='@(a_*|abort_*|bad_*|batches_*|halves_*)'

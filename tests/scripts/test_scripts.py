@@ -135,6 +135,13 @@ class Tally(InFolder):
         self.assertEqual((status, lines[-1]), (1, "5 passed, 7 failed"))
         self.assertIn("Segmentation fault", lines)
 
+    def test_slow_programs_are_listed(self):
+        self.tally(*[("PASS", "")] * 4)
+        for number, end in enumerate((100, 120, 121, 300)):
+            os.utime(self.folder / f"{number}.trs", (end, end))
+        done = self.run_here(SOURCE / "scripts/tally.py", "0.log", "1.log", "2.log", "3.log")
+        self.assertEqual(done.stdout, " 179 s 3\n  20 s 1\n4 passed, 0 failed\n")
+
     def test_no_tests_is_a_failure(self):
         self.assertEqual(self.tally(), (1, ["0 passed, 0 failed"]))
 
