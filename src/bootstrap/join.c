@@ -48,6 +48,12 @@ static bool say_hello(struct visit *visit)
                      patience_limit(patience, WIRE_CALL_SECONDS));
 }
 
+static bool is_sound(const struct visit *visit)
+{
+    errno = EPROTO;
+    return visit->introduction.place < visit->bootstrap->ranks;
+}
+
 static bool hear_answer(struct visit *visit)
 {
     struct patience patience = patience_extend(visit->bootstrap->tree.patience, TREE_GRACE_SECONDS);
@@ -57,7 +63,7 @@ static bool hear_answer(struct visit *visit)
     errno = EPROTO;
     return visit->answer.status != STATUS_OK ||
            (bytes == sizeof visit->introduction &&
-            wire_receive(visit->root, &visit->introduction, bytes, patience));
+            wire_receive(visit->root, &visit->introduction, bytes, patience) && is_sound(visit));
 }
 
 static enum status fail_to_reach_root(const struct visit *visit)

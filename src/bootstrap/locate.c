@@ -38,7 +38,12 @@ static enum status find_successors(struct bootstrap *bootstrap, int socket, stru
     struct parcel parcel;
     bool hailed = parcel_receive(socket, bootstrap->token, &parcel);
     uint32_t successor = hailed && parcel.label < bootstrap->ranks ? parcel.label : bootstrap->rank;
-    return bootstrap_allgather(bootstrap, &successor, successors, sizeof successor);
+    TRY(bootstrap_allgather(bootstrap, &successor, successors, sizeof successor));
+    for (uint32_t rank = 0; rank < bootstrap->ranks; rank++)
+        if (successors[rank] < rank || successors[rank] >= bootstrap->ranks)
+            return fail(STATUS_INTERNAL, "Rank %u named a neighbour that cannot be one.",
+                        bootstrap_rank_name(bootstrap, rank));
+    return STATUS_OK;
 }
 
 /* Machines can share loopback, as containers on their host's network do. */

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_NESTING = 64, CHUNK_BYTES = 8192 };
+enum { MAX_NESTING = 64, MAX_OS_INDEX = 65535, CHUNK_BYTES = 8192 };
 
 /* The elements that shape the tree. The first is NCCL's root, and the last two are hwloc's. */
 enum element { OTHER = -1, SYSTEM, CPU, PCI, TOPOLOGY, OBJECT };
@@ -43,7 +43,7 @@ __attribute__((format(printf, 2, 3))) static enum status malformed(const struct 
 static const char *attribute(const char **attributes, const char *name)
 {
     for (; *attributes; attributes += 2)
-        if (span_is(span_of(attributes[0]), name))
+        if (strcmp(attributes[0], name) == 0)
             return attributes[1];
     return NULL;
 }
@@ -103,6 +103,27 @@ static enum status open_pci(struct reader *reader, enum element parent, const ch
     return pci_add(&reader->survey->tree, &device);
 }
 
+/* Hexadecimal words between commas, of which inner ones may be empty, as in "0x1,,0x0". */
+static bool is_set(const char *text)
+{
+    struct span rest = span_of(text);
+    if (span_skip(&rest, "0xf...f") && (!rest.length || !span_skip(&rest, ",")))
+        return !rest.length;
+    return rest.length && rest.start[0] != ',' && rest.start[rest.length - 1] != ',' &&
+           strspn(rest.start, "0123456789abcdefABCDEFx,") == rest.length;
+}
+
+/* hwloc stops the process for some that are malformed, in whichever element. */
+static enum status check_sets(const struct reader *reader, const char **attributes)
+{
+    for (; *attributes; attributes += 2)
+        if ((strstr(attributes[0], "cpuset") || strstr(attributes[0], "nodeset")) &&
+            !is_set(attributes[1]))
+            return malformed(reader, "%.40s=\"%.40s\" is not a set such as 0x0000ffff,0x0",
+                             attributes[0], attributes[1]);
+    return STATUS_OK;
+}
+
 /* hwloc names no line for these faults. It passes over some of them, and crashes on others. */
 static enum status check_object(const struct reader *reader, enum element parent,
                                 const char **attributes)
@@ -121,6 +142,15 @@ static enum status check_object(const struct reader *reader, enum element parent
         for (size_t i = 0; i < sizeof sets / sizeof *sets; i++)
             if (!attribute(attributes, sets[i]))
                 return malformed(reader, "a %.40s needs a %s", name, sets[i]);
+
+    /* It would make sets with up to 2^32 bits. */
+    long index = -1;
+    if (type == HWLOC_OBJ_PU || type == HWLOC_OBJ_NUMANODE) {
+        TRY(read_number(reader, attributes, "os_index", 10, &index));
+        if (index < 0 || index > MAX_OS_INDEX)
+            return malformed(reader, "a %.40s needs an os_index up to %d", name, MAX_OS_INDEX);
+    }
+
     pci_address address;
     return bus_id ? read_bus_id(reader, bus_id, &address) : STATUS_OK;
 }
@@ -138,6 +168,8 @@ static enum status open_element(struct reader *reader, const char *name, const c
             return STATUS_OK;
         return malformed(reader, "<%.40s> is neither NCCL's <system> nor hwloc's <topology>", name);
     }
+    if (reader->open[0] == TOPOLOGY)
+        TRY(check_sets(reader, attributes));
     enum element parent = reader->open[reader->depth - 2];
     switch (element) {
     case CPU: return open_cpu(reader, parent, attributes);

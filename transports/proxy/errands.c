@@ -141,8 +141,22 @@ static void take_note(struct errand *errand, union note note)
     errand->state = ERRAND_READY;
 }
 
+/* Kernels and NICs take the place on trust. */
+static bool names_a_place(const struct pool *pool, union note note)
+{
+    if (note.kind != NOTE_IN_CELLS)
+        return note.cells == 0 && note.place < SLOTS;
+    return pool->cell_bytes > 0 && note.cells > 0 && note.cells <= CELLS_PER_MESSAGE &&
+           note.place + note.cells <= CELLS;
+}
+
 static void match(struct errands *errands, uint32_t rank, union note note)
 {
+    if (!names_a_place(&errands->options.pool, note)) {
+        give_up(errands, rank,
+                fail(STATUS_INTERNAL, "Rank %u named a buffer that does not exist.", rank));
+        return;
+    }
     struct peer *peer = errands->peers[rank];
     struct errand *errand;
     LIST_FOREACH (errand, &peer->errands, link) {
