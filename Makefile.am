@@ -41,4 +41,6 @@ include tests/reports/local.mk
 include tests/verbs/local.mk
 include tests/network/local.mk
 include tests/tls/local.mk
+include tests/cycles/local.mk
 include tests/sanitize/local.mk
+include tests/fuzz/local.mk

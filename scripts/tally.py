@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Usage: tally.py LOG...
 
-Prints the logs of the test programs that failed under `make check`, the slowest programs, and then the
-number of tests that passed, failed and were skipped. Automake counts programs; this counts the
+Prints the logs of the test programs that failed under `make check`, the slowest programs, and then
+the number of tests that passed, failed and were skipped. Automake counts programs; this counts the
 tests inside them.
 """
 

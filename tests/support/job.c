@@ -101,6 +101,7 @@ static pid_t start_rendezvous(void)
         return child;
     require_ok(ncclGetUniqueId(&shared->id));
     sem_post(&shared->has_id);
+    alarm(0);
     sem_wait(&shared->has_ended);
     exit(0);
 }

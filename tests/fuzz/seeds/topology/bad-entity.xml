@@ -1,0 +1,2 @@
+<!DOCTYPE system [<!ENTITY a "b">]>
+<system>&a;</system>
