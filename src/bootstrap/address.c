@@ -43,7 +43,7 @@ uint16_t address_port(const union address *address)
     return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
 }
 
-static void set_port(union address *address, uint16_t port)
+void address_set_port(union address *address, uint16_t port)
 {
     *(address->any.sa_family == AF_INET ? &address->v4.sin_port : &address->v6.sin6_port) =
         htons(port);
@@ -62,7 +62,7 @@ union address address_everywhere(const union address *address)
     union address any;
     memset(&any, 0, sizeof any);
     any.any.sa_family = address->any.sa_family;
-    set_port(&any, address_port(address));
+    address_set_port(&any, address_port(address));
     return any;
 }
 
@@ -118,7 +118,7 @@ enum status address_loopback(uint16_t port, union address *address)
         address->v6.sin6_addr = in6addr_loopback;
     else
         address->v4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    set_port(address, port);
+    address_set_port(address, port);
     return STATUS_OK;
 }
 
@@ -259,7 +259,7 @@ enum status address_choose_like(int connection, union address *address)
     memset(&own, 0, sizeof own);
     if (getsockname(connection, &own.any, &(socklen_t){sizeof own}) != 0)
         return fail_to("learn a socket's own address");
-    set_port(&own, 0);
+    address_set_port(&own, 0);
     return choose(&own, address);
 }
 
@@ -403,6 +403,6 @@ enum status address_look_up(const char *variable, const char *text, union addres
     if (*guessed)
         TRY(address_choose(address));
     *guessed &= reach_of_address(address) != THIS_MACHINE;
-    set_port(address, port);
+    address_set_port(address, port);
     return STATUS_OK;
 }

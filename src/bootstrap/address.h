@@ -23,9 +23,17 @@ struct outlet {
     char interface[16];
 };
 
+enum { MAX_DETOURS = 2 };
+
+/* Further addresses of one listener, up to the first that has no family. */
+struct detours {
+    union address all[MAX_DETOURS];
+};
+
 socklen_t address_length(const union address *address);
 struct address_text address_show(const union address *address);
 uint16_t address_port(const union address *address);
+void address_set_port(union address *address, uint16_t port);
 bool address_same_host(const union address *a, const union address *b);
 
 bool address_is_loopback(const union address *address);

@@ -10,8 +10,10 @@ struct bootstrap {
     uint32_t rank;
     uint32_t ranks;
     struct token token;
-    union address address; /* at which peers can reach this rank, with port 0 */
-    uint32_t *names;       /* of a subgroup's ranks, or NULL */
+    union address address;  /* at which peers can reach this rank, with port 0 */
+    union address detour;   /* by which it reached the root, if it took one */
+    struct detours offered; /* by a rank on the root's host, whose `address` is only a guess */
+    uint32_t *names;        /* of a subgroup's ranks, or NULL */
     struct tree tree;
 };
 
@@ -34,7 +36,7 @@ enum status bootstrap_vote(struct bootstrap *bootstrap, enum status mine, struct
 
 /* Sets machines[r] to the lowest rank that shares rank r's machine: one that a courier can reach
  * from there, and whose NCCL_HOSTID is the same. Fails if there are several, and the guard
- * allows only one. */
+ * allows only one. It also settles this rank's address, which may have been a guess. */
 enum status bootstrap_locate(struct bootstrap *bootstrap, uint32_t *machines);
 
 /* Gives the ranks with equal values in `groups`, which all ranks pass alike, a bootstrap of their

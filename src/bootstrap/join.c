@@ -1,5 +1,6 @@
 /* How a rank gets from a ticket to its place in the tree. */
 #include "src/base/log.h"
+#include "src/base/span.h"
 #include "src/bootstrap/bootstrap.h"
 #include "src/bootstrap/job_token.h"
 #include "src/bootstrap/root.h"
@@ -14,6 +15,7 @@ struct visit {
     struct failure own;    /* that the root is still to be told of */
     struct failure answer; /* the root's */
     struct introduction introduction;
+    int errors[1 + MAX_DETOURS]; /* of the latest calls to the root's addresses */
 };
 
 static enum status listen_for_children(struct visit *visit, union address *listener)
@@ -23,10 +25,14 @@ static enum status listen_for_children(struct visit *visit, union address *liste
             ? address_loopback(0, &bootstrap->address)
             : address_choose_like(visit->root.socket, &bootstrap->address));
     *listener = bootstrap->address;
-    return tree_listen(&bootstrap->tree, listener);
+    TRY(tree_listen(&bootstrap->tree, listener));
+    if (visit->ticket->detours.all->any.sa_family &&
+        address_same_host(listener, &visit->ticket->root))
+        bootstrap->offered = lobby_add_detours(bootstrap->tree.lobby, &bootstrap->tree.guard);
+    return STATUS_OK;
 }
 
-static bool say_hello(struct visit *visit)
+static bool say_hello(struct visit *visit, const union address *root, unsigned seconds)
 {
     struct bootstrap *bootstrap = visit->bootstrap;
     struct patience patience = bootstrap->tree.patience;
@@ -39,13 +45,54 @@ static bool say_hello(struct visit *visit)
     hello.timeout_seconds = patience.seconds;
     hello.guard = bootstrap->tree.guard.kind;
     struct door door = root_door(visit->ticket, &bootstrap->tree.guard);
-    visit->root = wire_dial(&visit->ticket->root, &door);
+    visit->root = wire_dial(root, &door);
     if (visit->root.socket < 0)
         return false;
     if (visit->own.status == STATUS_OK)
         failure_keep_first(&visit->own, listen_for_children(visit, &hello.listener));
-    return wire_send(visit->root, &hello, sizeof hello,
-                     patience_limit(patience, WIRE_CALL_SECONDS));
+    return wire_send(visit->root, &hello, sizeof hello, patience_limit(patience, seconds));
+}
+
+static unsigned count_addresses(const struct visit *visit)
+{
+    unsigned detours = 0;
+    while (visit->bootstrap->tree.guard.kind != GUARD_LOOPBACK && detours < MAX_DETOURS &&
+           visit->ticket->detours.all[detours].any.sa_family)
+        detours++;
+    return 1 + detours;
+}
+
+/* Says hello at the first address that takes it, among those that have not failed for good. */
+static bool try_addresses(struct visit *visit, unsigned seconds)
+{
+    struct bootstrap *bootstrap = visit->bootstrap;
+    for (unsigned place = 0; place < count_addresses(visit); place++) {
+        if (visit->errors[place] && visit->errors[place] != ETIMEDOUT)
+            continue;
+        stream_hang_up(&visit->root);
+        lobby_close(&bootstrap->tree.lobby);
+        bootstrap->offered = (struct detours){0};
+        bootstrap->detour = place ? visit->ticket->detours.all[place - 1] : (union address){0};
+        if (say_hello(visit, place ? &bootstrap->detour : &visit->ticket->root, seconds))
+            return true;
+        visit->errors[place] = errno;
+        if (errno == ECANCELED || errno == ECONNRESET || errno_is_shortage() || stream_fault(errno))
+            return false;
+    }
+    errno = visit->errors[0];
+    return false;
+}
+
+/* An address that swallows calls should not hold up the others, but a crowded root looks alike. */
+static bool find_root(struct visit *visit)
+{
+    enum { GLANCE_SECONDS = 2 };
+    memset(visit->errors, 0, sizeof visit->errors);
+    if (count_addresses(visit) == 1)
+        return try_addresses(visit, WIRE_CALL_SECONDS);
+    return try_addresses(visit, GLANCE_SECONDS) ||
+           (errno == visit->errors[0] && errno != ECONNREFUSED && errno != ECANCELED &&
+            try_addresses(visit, WIRE_CALL_SECONDS));
 }
 
 static bool is_sound(const struct visit *visit)
@@ -66,7 +113,7 @@ static bool hear_answer(struct visit *visit)
             wire_receive(visit->root, &visit->introduction, bytes, patience) && is_sound(visit));
 }
 
-static enum status fail_to_reach_root(const struct visit *visit)
+static enum status explain_unreached_root(const struct visit *visit)
 {
     const struct bootstrap *bootstrap = visit->bootstrap;
     struct address_text root = address_show(&visit->ticket->root);
@@ -100,6 +147,22 @@ static enum status fail_to_reach_root(const struct visit *visit)
                 bootstrap->rank, root.text);
 }
 
+static enum status fail_to_reach_root(const struct visit *visit)
+{
+    char tried[FAILURE_BYTES] = "";
+    int error = errno;
+    for (unsigned i = 0; i < MAX_DETOURS && visit->errors[1 + i]; i++) {
+        errno = visit->errors[1 + i];
+        text_append(tried, sizeof tried, " At %s too: %m.",
+                    address_show(&visit->ticket->detours.all[i]).text);
+    }
+    errno = error;
+    bool hushed = failure_hush(true);
+    enum status status = explain_unreached_root(visit);
+    failure_hush(hushed);
+    return fail(status, "%s%s", failure_text(), tried);
+}
+
 /* The pauses grow, so that thousands of ranks can wait for one host. It keeps errno. */
 static bool pause_before_retry(struct patience patience, unsigned attempt)
 {
@@ -118,7 +181,7 @@ static enum status call_root(struct visit *visit)
     enum { ATTEMPTS = 3 };
     struct tree *tree = &visit->bootstrap->tree;
     for (unsigned attempt = 1;; attempt++) {
-        bool greeted = say_hello(visit);
+        bool greeted = find_root(visit);
         if (greeted && hear_answer(visit))
             return STATUS_OK;
         if (errno == ECANCELED)

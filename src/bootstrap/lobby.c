@@ -19,13 +19,29 @@ struct caller {
 };
 
 struct lobby {
-    int listener;
+    int listeners[1 + MAX_DETOURS];
+    unsigned listener_count;
     union address address;
     size_t greeting_bytes;
     bool refused_a_key;
     struct caller callers[LOBBY_SEATS];
     char greetings[];
 };
+
+static enum status add_listener(struct lobby *lobby, union address *address,
+                                const struct guard *guard)
+{
+    int listener;
+    enum status status = wire_listen(address, guard, &listener);
+    if (status != STATUS_OK) {
+        wire_hang_up(&listener);
+        return status;
+    }
+    /* The kernel keeps callers until they speak, so a slow rank needs no seat, and loses none. */
+    setsockopt(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){WIRE_CALL_SECONDS}, sizeof(int));
+    lobby->listeners[lobby->listener_count++] = listener;
+    return STATUS_OK;
+}
 
 enum status lobby_open(union address *address, const struct guard *guard, size_t greeting_bytes,
                        struct lobby **opened)
@@ -38,22 +54,34 @@ enum status lobby_open(union address *address, const struct guard *guard, size_t
         lobby->callers[seat] =
             (struct caller){NO_STREAM, .greeting = lobby->greetings + seat * greeting_bytes};
 
-    enum status status = wire_listen(address, guard, &lobby->listener);
+    enum status status = add_listener(lobby, address, guard);
     lobby->address = *address;
-    /* The kernel keeps callers until they speak, so a slow rank needs no seat, and loses none. */
-    if (status == STATUS_OK)
-        setsockopt(lobby->listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){WIRE_CALL_SECONDS},
-                   sizeof(int));
-    else
+    if (status != STATUS_OK)
         lobby_close(&lobby);
     *opened = lobby;
     return status;
 }
 
+struct detours lobby_add_detours(struct lobby *lobby, const struct guard *guard)
+{
+    struct detours detours;
+    memset(&detours, 0, sizeof detours);
+    struct outlet outlets[1 + MAX_DETOURS] = {{.address = lobby->address}};
+    uint32_t count = address_add_outlets(outlets, 1, 1 + MAX_DETOURS);
+    bool hushed = failure_hush(true);
+    for (struct outlet *outlet = outlets + 1; outlet < outlets + count; outlet++) {
+        address_set_port(&outlet->address, address_port(&lobby->address));
+        if (add_listener(lobby, &outlet->address, guard) == STATUS_OK)
+            detours.all[lobby->listener_count - 2] = outlet->address;
+    }
+    failure_hush(hushed);
+    return detours;
+}
+
 void lobby_close(struct lobby **lobby)
 {
-    if (*lobby)
-        wire_hang_up(&(*lobby)->listener);
+    while (*lobby && (*lobby)->listener_count > 0)
+        wire_hang_up(&(*lobby)->listeners[--(*lobby)->listener_count]);
     lobby_forget(lobby);
 }
 
@@ -61,8 +89,8 @@ void lobby_forget(struct lobby **lobby)
 {
     if (!*lobby)
         return;
-    if ((*lobby)->listener >= 0)
-        close((*lobby)->listener);
+    for (unsigned i = 0; i < (*lobby)->listener_count; i++)
+        close((*lobby)->listeners[i]);
     for (unsigned seat = 0; seat < LOBBY_SEATS; seat++)
         stream_forget(&(*lobby)->callers[seat].stream);
     free(*lobby);
@@ -96,8 +124,8 @@ unsigned lobby_watch(const struct lobby *lobby, struct pollfd sockets[LOBBY_SOCK
     if (!lobby)
         return 0;
     unsigned count = 0;
-    if (seat_to_give(lobby) < LOBBY_SEATS)
-        sockets[count++] = (struct pollfd){lobby->listener, POLLIN, 0};
+    for (unsigned i = 0; i < lobby->listener_count && seat_to_give(lobby) < LOBBY_SEATS; i++)
+        sockets[count++] = (struct pollfd){lobby->listeners[i], POLLIN, 0};
     for (unsigned seat = 0; seat < LOBBY_SEATS; seat++)
         if (lobby->callers[seat].stream.socket >= 0)
             sockets[count++] = (struct pollfd){lobby->callers[seat].stream.socket, POLLIN, 0};
@@ -185,7 +213,9 @@ enum status lobby_take(struct lobby *lobby, const struct door *door, void *greet
     if (stream->socket >= 0 || seat == LOBBY_SEATS)
         return STATUS_OK;
 
-    int socket = accept4(lobby->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int socket = -1;
+    for (unsigned i = 0; socket < 0 && i < lobby->listener_count; i++)
+        socket = accept4(lobby->listeners[i], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     struct stream accepted = stream_open(socket, door, false);
     if (accepted.socket < 0 && errno_is_shortage())
         return fail_to("accept a call from a rank");

@@ -5,13 +5,16 @@
 
 #include "src/bootstrap/wire.h"
 
-enum { LOBBY_SEATS = 8, LOBBY_SOCKETS = 1 + LOBBY_SEATS };
+enum { LOBBY_SEATS = 8, LOBBY_SOCKETS = 1 + MAX_DETOURS + LOBBY_SEATS };
 
 struct lobby;
 
 /* Listens on `*address` and fills in its port. */
 enum status lobby_open(union address *address, const struct guard *guard, size_t greeting_bytes,
                        struct lobby **lobby);
+
+/* Listens at the same port on this machine's next best addresses too, as far as it can. */
+struct detours lobby_add_detours(struct lobby *lobby, const struct guard *guard);
 
 /* Both do nothing for NULL, and leave it. Only the first stops a forked child's copy from
  * listening, and only the second may be called by that child. */

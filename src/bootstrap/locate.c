@@ -10,6 +10,7 @@
 struct whereabouts {
     uint64_t socket_name;
     uint64_t host_id;
+    union address detour;
 };
 
 static enum status hail_predecessor(const struct bootstrap *bootstrap, int socket,
@@ -28,11 +29,23 @@ static enum status hail_predecessor(const struct bootstrap *bootstrap, int socke
     return STATUS_OK;
 }
 
+/* The ranks on the root's host learn only from the others which of its addresses can be reached. */
+static void follow_detour(struct bootstrap *bootstrap, const struct whereabouts *all)
+{
+    const union address *offered = bootstrap->offered.all;
+    for (uint32_t i = 0; i < MAX_DETOURS && offered[i].any.sa_family; i++)
+        for (uint32_t rank = 0; rank < bootstrap->ranks; rank++)
+            if (address_same_host(&offered[i], &all[rank].detour))
+                bootstrap->address = offered[i];
+    address_set_port(&bootstrap->address, 0);
+}
+
 /* Gives each rank's successor on its machine, or the rank itself for the last. */
 static enum status find_successors(struct bootstrap *bootstrap, int socket, struct whereabouts own,
                                    struct whereabouts *all, uint32_t *successors)
 {
     TRY(bootstrap_allgather(bootstrap, &own, all, sizeof own));
+    follow_detour(bootstrap, all);
     TRY(hail_predecessor(bootstrap, socket, all));
     TRY(bootstrap_barrier(bootstrap));
     struct parcel parcel;
@@ -60,7 +73,10 @@ enum status bootstrap_locate(struct bootstrap *bootstrap, uint32_t *machines)
 {
     char host_id[SETTING_TEXT_BYTES];
     TRY(setting_read_text(SETTING_HOSTID, host_id));
-    struct whereabouts own = {.host_id = digest_of(host_id, strlen(host_id))};
+    struct whereabouts own;
+    memset(&own, 0, sizeof own);
+    own.host_id = digest_of(host_id, strlen(host_id));
+    own.detour = bootstrap->detour;
     int socket;
     TRY(parcel_socket_open(bootstrap->token, &socket, &own.socket_name));
 

@@ -114,6 +114,19 @@ static void note_linked(struct root *root, uint32_t rank)
     root->linked++;
 }
 
+/* A rank on this host takes the same detours, so a caller finds it where it found the root. */
+static union address as_seen_by(const struct root *root, int caller, union address listener)
+{
+    union address found;
+    memset(&found, 0, sizeof found);
+    if (!root->ticket.detours.all->any.sa_family ||
+        !address_same_host(&listener, &root->ticket.root) ||
+        getsockname(caller, &found.any, &(socklen_t){sizeof found}) != 0)
+        return listener;
+    address_set_port(&found, address_port(&listener));
+    return found;
+}
+
 static void introduce(struct root *root, struct stream stream, const struct hello *hello,
                       uint32_t place)
 {
@@ -125,7 +138,7 @@ static void introduce(struct root *root, struct stream stream, const struct hell
         .timeout_seconds = root->patience.seconds,
         .place = place,
         .parent_rank = parent->rank,
-        .parent = parent->listener,
+        .parent = as_seen_by(root, stream.socket, parent->listener),
     };
     /* If this fails, the reason is there to be read. */
     wire_send_frame(stream, &introduction, sizeof introduction, patience_of(1));
@@ -330,7 +343,7 @@ static void *serve(void *argument)
     return NULL;
 }
 
-enum status root_start(struct ticket *ticket, const struct guard *guard)
+enum status root_start(struct ticket *ticket, const struct guard *guard, bool is_guess)
 {
     struct root *root = calloc(1, sizeof *root);
     if (!root)
@@ -343,6 +356,8 @@ enum status root_start(struct ticket *ticket, const struct guard *guard)
     enum status status = random_fill(&root->token, sizeof root->token);
     if (status == STATUS_OK)
         status = lobby_open(&ticket->root, guard, sizeof(struct hello), &root->lobby);
+    if (status == STATUS_OK && is_guess)
+        ticket->detours = lobby_add_detours(root->lobby, guard);
     root->ticket = *ticket;
     if (status == STATUS_OK)
         status = thread_start(serve, root, NULL);

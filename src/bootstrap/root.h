@@ -6,8 +6,9 @@
 
 #include "src/bootstrap/wire.h"
 
-/* Listens on the ticket's address, and fills in the port unless the ticket is fixed. */
-enum status root_start(struct ticket *ticket, const struct guard *guard);
+/* Listens on the ticket's address, and fills in the port unless the ticket is fixed. If that
+ * address `is_guess`, it also fills in the detours. */
+enum status root_start(struct ticket *ticket, const struct guard *guard, bool is_guess);
 
 /* Fixed tickets differ only in their address, of which all hosts know the port alike. */
 static inline struct door root_door(const struct ticket *ticket, const struct guard *guard)

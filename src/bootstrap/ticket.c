@@ -24,7 +24,7 @@ static enum status make(const union address *address, const struct guard *guard,
         ticket->root = *address;
     else
         TRY(address_choose(&ticket->root));
-    return root_start(ticket, guard);
+    return root_start(ticket, guard, !address);
 }
 
 enum status ticket_make(const union address *address, struct ticket *ticket)
@@ -112,5 +112,5 @@ enum status ticket_honor(const struct ticket *ticket, const struct guard *guard)
     for (struct patience patience = patience_of(VACATE_SECONDS); address_in_use(&copy.root);)
         if (!patience_poll(patience, NULL, 0))
             break;
-    return root_start(&copy, guard);
+    return root_start(&copy, guard, false);
 }

@@ -28,9 +28,10 @@ struct ticket {
     uint32_t version;
     struct token token;
     union address root;
-    bool fixed;    /* by NCCL_COMM_ID: there is no root until rank 0 starts one */
-    bool guessed;  /* other hosts may know the root by another of its addresses */
-    uint8_t guard; /* its kind, never its key */
+    struct detours detours; /* for hosts that cannot reach it there */
+    bool fixed;             /* by NCCL_COMM_ID: there is no root until rank 0 starts one */
+    bool guessed;           /* other hosts may know the root by another of its addresses */
+    uint8_t guard;          /* its kind, never its key */
 };
 
 struct hello {

@@ -60,7 +60,7 @@ static void build_site(const struct crowd *crowd)
     for (int host = 0; host < HOSTS; host++)
         run_on(host, "ip link set eth0 addrgenmode none; ip link set eth0 up; %s", site->commands);
     for (int host = 0; host < HOSTS; host++)
-        run_on(host, "until ip link show eth0 | grep -q 'state UP'; do sleep 0.05; done");
+        run_on(host, "while ip -o link show type veth | grep -qv 'state UP'; do sleep 0.05; done");
     unsetenv("NCCL_SOCKET_IFNAME");
     if (site->variable)
         setenv(site->variable, site->value, 1);
@@ -77,12 +77,12 @@ static void work_between_hosts(struct member *member)
     struct bootstrap *world = &member->bootstrap, domain;
     uint32_t machines[RANKS];
     require_ok(member_join(member));
+    require_ok(bootstrap_locate(world, machines));
     struct address_text own = address_show(&world->address);
     require(strncmp(own.text, site->expected, strlen(site->expected)) == 0 &&
                 address_port(&world->address) == 0,
             "rank %u is at %s", member->rank, own.text);
 
-    require_ok(bootstrap_locate(world, machines));
     for (uint32_t rank = 0; rank < RANKS; rank++)
         require(machines[rank] == rank % HOSTS, "rank %u is placed with %u", rank, machines[rank]);
     require_ok(bootstrap_subgroup(world, machines, &domain));
@@ -117,6 +117,52 @@ SITE(the_family_can_be_chosen, V4 V6, "[fd00::", "NCCL_SOCKET_FAMILY", "AF_INET6
 SITE(excluding_a_bridge_lets_no_loopback_in, V4, "10.0.0.", "NCCL_SOCKET_IFNAME", "^docker0")
 SITE(equal_host_ids_prove_nothing, V4, "10.0.0.", "NCCL_HOSTID", "twin")
 SITE(ranks_listen_where_they_reach_the_root, V4 V6, "[fd00::", "NCCL_COMM_ID", "[fd00::1]:4000")
+
+/* Host 1 lists first an interface that leads nowhere. Host 2 has no route to it, or a route that
+ * swallows calls, or has the same address itself. */
+#define DEAD_END(address)                                          \
+    "ip link add dead0 index 5 type veth peer name dead1 index 6;" \
+    "ip address add " address " dev dead0; ip link set dead0 up; ip link set dead1 up;"
+#define BLACK_HOLE                           \
+    "ip route add 10.1.0.0/16 via 10.0.0.9;" \
+    "ip neighbour add 10.0.0.9 lladdr 02:00:00:00:00:09 dev eth0;"
+
+static void work_past_a_dead_end(struct member *member)
+{
+    require(strncmp(address_show(&member->ticket.root).text, "10.0.", 5) != 0, "no dead end");
+    work_between_hosts(member);
+}
+
+Test(hosts, an_interface_that_leads_nowhere_is_passed_over)
+{
+    static const char *const sites[] = {V4 DEAD_END("10.1.$H.1/24"),
+                                        V4 DEAD_END("10.1.$H.1/24") BLACK_HOLE,
+                                        V4 DEAD_END("10.1.0.1/24")};
+    for (size_t i = 0; i < sizeof sites / sizeof *sites; i++)
+        run_site((struct site){sites[i], .expected = "10.0.0."}, RANKS, work_past_a_dead_end);
+}
+
+SITE(a_host_with_ipv6_alone_meets_one_with_both, V6 "[ $H = 2 ] || " V4, "[fd00::")
+
+static void find_no_way(struct member *member)
+{
+    if (member->rank == 1) {
+        require_status(member_join(member), STATUS_SYSTEM,
+                       "Rank 1 cannot reach the rendezvous at 10.1.1.1:");
+        require(strstr(failure_text(), ": Network is unreachable. Where") &&
+                    strstr(failure_text(), "At 10.0.1.1:") &&
+                    strstr(failure_text(), " too: Network is unreachable."),
+                "%s", failure_text());
+    }
+    member_meet();
+}
+
+Test(hosts, each_address_that_was_tried_is_named)
+{
+    run_site(
+        (struct site){.commands = "ip address add 10.0.$H.1/24 dev eth0;" DEAD_END("10.1.$H.1/24")},
+        2, find_no_way);
+}
 
 /* As on Debian, where a host's own name is a loopback address. The other host knows it by its
  * second address. */
@@ -170,5 +216,6 @@ static void lack_the_family(struct member *member)
 
 Test(hosts, a_host_without_the_roots_family_fails_at_once)
 {
-    run_site((struct site){.commands = V6 "[ $H = 2 ] || " V4}, 2, lack_the_family);
+    run_site((struct site){.commands = "if [ $H = 1 ]; then " V4 " else " V6 " fi"}, 2,
+             lack_the_family);
 }

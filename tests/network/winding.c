@@ -1,5 +1,4 @@
-/* The one place where these tests look inside a transport. */
-#include "tests/network/wraps.h"
+#include "tests/network/winding.h"
 
 #ifdef TUTTI_HAVE_VERBS
 #include "transports/network/verbs/endpoint.h"

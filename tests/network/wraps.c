@@ -1,9 +1,12 @@
 /* The counters of connections and of each transport, across their wraps. */
 #include "tests/network/cluster.h"
-#include "tests/network/wraps.h"
+#include "tests/network/winding.h"
 #include "transports/network/connection.h"
 
 TestSuite(wraps, .timeout = 300);
+
+#define BELOW(power) ((UINT64_C(1) << (power)) - 13)
+static const uint64_t starts[] = {BELOW(16), BELOW(24), BELOW(31), BELOW(32), 0};
 
 static struct connection *connection_of(uint32_t rank)
 {
