@@ -34,24 +34,28 @@ clean-local:
 	rm -rf $(sanitized)
 
 if HAVE_CRITERION
-# Of each name, tests/NAME/suite is the original.
-address_suites = bootstrap experts library network topo unit
+# The original of each is tests/NAME/suite, or for FOLDER_NAME, tests/FOLDER/NAME.
+address_suites = bootstrap experts library network reports topo unit
 thread_suites = bootstrap experts library
 if HAVE_OPENSSL
 address_suites += tls
 thread_suites += tls
 endif
 if HAVE_VERBS
-address_suites += verbs
+address_suites += verbs verbs_jobs verbs_outages
+thread_suites += verbs_jobs
 endif
 
 sanitized_suites = $(address_suites:%=$(sanitized)/address/%) $(thread_suites:%=$(sanitized)/thread/%)
-sanitized_suite_parts = $(1): $(tests_$(notdir $(1))_suite_OBJECTS) \
+of_original = $(tests_$(notdir $(1))_suite_$(2)) $(tests_$(notdir $(1))_$(2))
+sanitized_suite_parts = $(1): $(call of_original,$(1),OBJECTS) \
 	$(dir $(1))tests/sanitize/runner.o $(call sanitized_core,$(dir $(1)))
 $(foreach suite,$(sanitized_suites),$(eval $(call sanitized_suite_parts,$(suite))))
 $(sanitized_suites):
-	$(link_sanitized) $(filter -Wl%,$(tests_$(@F)_suite_LDFLAGS)) $(CRITERION_LIBS) $(JANSSON_LIBS)
+	$(link_sanitized) $(filter -Wl%,$(call of_original,$@,LDFLAGS)) $(CRITERION_LIBS) $(JANSSON_LIBS)
 
+# One of its tests includes the clerk's source.
+$(sanitized)/address/reports: private LIBS += -Wl,-z,muldefs
 $(sanitized)/address/topo: private LIBS += -Ltests/topo/.libs -lnvidia-ml \
 	-Wl,-rpath,$(abs_builddir)/tests/topo/.libs
 $(sanitized)/address/topo: | tests/topo/libnvidia-ml.la

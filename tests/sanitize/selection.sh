@@ -73,7 +73,8 @@ run_common() {
         with_key run library 'host/@(across_2_by_2|a_split_sorts_*)'
     fi
     if has VERBS; then
-        NCCL_NET=IB with_double run library 'host/@(across_2_by_2|a_peer_*)'
+        NCCL_NET=IB with_double run library 'host/a_peer_*'
+        with_double run verbs_jobs 'host/@(collectives_*|a_router_*|a_dead_*)'
     fi
     has CUDA || return 0
     on_gpus run library 'faults/an_abort_*' 'switched/host_memory_*' \

@@ -279,7 +279,9 @@ static void run_out_of_descriptors(struct rank *rank)
     require_ok(rank_join(rank, NULL));
     if (is_last(rank)) {
         require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024}) == 0, "no limit is set");
-        use_descriptors_below(1024);
+        /* A proxy that is starting reads files, and then gives their descriptors back. */
+        for (int i = 0; i < 50; i++, usleep(10 * 1000))
+            use_descriptors_below(1024);
     }
     rank_meet(rank);
     require(add_up(rank) != ncclSuccess &&
