@@ -25,6 +25,7 @@ AM_TESTS_ENVIRONMENT = NCCL_CONF_FILE=/dev/null; export NCCL_CONF_FILE;
 include src/local.mk
 include src/python/local.mk
 include examples/local.mk
+include src/cli/local.mk
 include perf/local.mk
 include scripts/local.mk
 include tests/abi/local.mk
@@ -36,6 +37,7 @@ include tests/gpusim/local.mk
 include tests/topo/local.mk
 include tests/local.mk
 include tests/experts/local.mk
+include tests/health/local.mk
 include tests/mapping/local.mk
 include tests/reports/local.mk
 include tests/verbs/local.mk

@@ -4,11 +4,15 @@
  *
  * The arenas follow the bulk protocol of pipeline.h, with its argument for reuse. The team works as
  * in exchange.h: while the others do a round, the stewards post the one before and prepare the one
- * after. They wait only when the others are idle, and so with nothing left unposted. */
+ * after. They wait only when the others are idle, and so with nothing left unposted.
+ *
+ * Stamps reach only the domain, so each message has the launch's digest for its envelope. Lane 0
+ * sends none until its domain agrees, and so no rank finishes with data of a different call. */
 #ifndef TUTTI_ALGORITHMS_ACROSS_H
 #define TUTTI_ALGORITHMS_ACROSS_H
 
 #include "algorithms/rounds.h"
+#include "algorithms/stamps.h"
 #include "algorithms/tickets.h"
 
 /* So many rounds or moves, and the tickets that they take. */
@@ -74,8 +78,7 @@ PORTABLE void ask_ahead(const struct team *team, struct helm *helm)
         if (asked->receives + from.count > helm->ended.receives + PORT_DEPTH ||
             asked->sends + to.count > helm->ended.sends + PORT_DEPTH)
             return;
-        FOR_OWN_INDICES(i, from.count + to.count)
-        {
+        FOR_OWN_INDICES (i, from.count + to.count) {
             bool sends = i >= from.count;
             uint32_t index = sends ? i - from.count : i;
             ticket_ask(team, sends ? PORT_SENDS : PORT_RECEIVES,
@@ -89,27 +92,74 @@ PORTABLE void ask_ahead(const struct team *team, struct helm *helm)
     }
 }
 
-/* Whether the domain's ranks have signalled the step that the next round reads, and the proxy has
- * lent it so many buffers. */
+PORTABLE char *lent_buffer(const struct team *team, uint32_t port, uint64_t ticket)
+{
+    char *buffer = ticket_buffer(team, port, ticket);
+    bool is_odd =
+        buffer && port == PORT_RECEIVES && *buffer_envelope(buffer) != team->domain->digest;
+    return is_odd ? NULL : buffer;
+}
+
+/* Whether the rank at `place` has signalled the step that the next round reads. */
+PORTABLE bool has_signalled(const struct team *team, const struct helm *helm, uint32_t place)
+{
+    uint64_t number = helm->prepared.number, lag = team_route(team)->lag;
+    return number < lag || steward_peek(tally_at(team, team->domain->rank, place, TALLY_SIGNAL)) >
+                               helm->first_step + number - lag;
+}
+
+/* Whether the domain is ready for the next round, and the proxy has lent it so many buffers. */
 PORTABLE bool round_can_start(const struct team *team, const struct helm *helm, uint32_t receives,
                               uint32_t sends, struct round *round)
 {
     const struct mark *next = &helm->prepared;
-    uint32_t lag = team_route(team)->lag;
+    const struct domain *domain = team->domain;
     bool lacking = false;
-    FOR_OWN_INDICES(i, receives + sends)
-    {
+    FOR_OWN_INDICES (i, receives + sends) {
         uint32_t port = i < receives ? PORT_RECEIVES : PORT_SENDS;
         uint32_t index = i < receives ? i : i - receives;
         char *buffer =
-            ticket_buffer(team, port, (i < receives ? next->receives : next->sends) + index);
+            lent_buffer(team, port, (i < receives ? next->receives : next->sends) + index);
         round->buffers[port][index] = buffer;
         lacking |= !buffer;
     }
-    FOR_OWN_INDICES(i, next->number < lag ? 0 : team->domain->layout.ranks - 1)
-    lacking |= steward_peek(tally_at(team, team->domain->rank, rank_after(team, i + 1),
-                                     TALLY_SIGNAL)) <= helm->first_step + next->number - lag;
+    bool needs_stamps = sends > 0 && has_stamp(domain, team->lane);
+    NOT_UNROLLED
+    FOR_OWN_INDICES (i, domain->layout.ranks - 1) {
+        uint32_t place = rank_after(team, i + 1);
+        lacking |= !has_signalled(team, helm, place) ||
+                   (needs_stamps && !stamp_has_come(domain, place, own_stamp(domain)));
+    }
     return !stewards_any(lacking);
+}
+
+/* A port is answered in order, so only its first lacking ticket shows whom it waits for. */
+PORTABLE void report_port(const struct team *team, uint32_t port, uint64_t first, uint32_t count,
+                          uint32_t lasted_ms)
+{
+    uint64_t ticket = first;
+    NOT_UNROLLED
+    while (ticket < first + count && lent_buffer(team, port, ticket))
+        ticket++;
+    if (ticket < first + count)
+        report_ticket(team->domain, team->lane, port, ticket, lasted_ms);
+}
+
+PORTABLE void report_round(const struct team *team, const struct helm *helm, uint32_t receives,
+                           uint32_t sends, uint32_t lasted_ms)
+{
+    const struct domain *domain = team->domain;
+    NOT_UNROLLED
+    FOR_OWN_INDICES (port, COLLECTIVE_PORTS)
+        report_port(team, port, port == PORT_SENDS ? helm->prepared.sends : helm->prepared.receives,
+                    port == PORT_SENDS ? sends : receives, lasted_ms);
+    NOT_UNROLLED
+    FOR_OWN_INDICES (i, domain->layout.ranks - 1) {
+        uint32_t place = rank_after(team, i + 1);
+        if (!has_signalled(team, helm, place) ||
+            (has_stamp(domain, team->lane) && !stamp_has_come(domain, place, own_stamp(domain))))
+            report_wait(domain, team->lane, place, false, lasted_ms);
+    }
 }
 
 PORTABLE void list_round(const struct team *team, const struct helm *helm,
@@ -151,11 +201,17 @@ PORTABLE bool prepare_round(struct team *team, struct helm *helm, bool may_wait,
     uint32_t receives = serves ? middle.step.from.count : 0;
     uint32_t sends = serves ? middle.step.to.count : 0;
 
-    for (uint32_t polls = 0; !round_can_start(team, helm, receives, sends, round);)
-        if (!may_wait || !stewards_keep_waiting(team, &polls))
+    for (struct wait wait = wait_begin(); !round_can_start(team, helm, receives, sends, round);) {
+        if (!may_wait || !stewards_keep_waiting(team, &wait))
             return false;
+        if (wait.report_is_due)
+            report_round(team, helm, receives, sends, wait.reported_ms);
+    }
     /* Each has written down some of the buffers, and may need any. */
     stewards_sync();
+    NOT_UNROLLED
+    FOR_OWN_INDICES (i, sends)
+        *buffer_envelope(round->buffers[PORT_SENDS][i]) = team->domain->digest;
     list_round(team, helm, &middle, round);
     helm->prepared.number++;
     helm->prepared.receives += receives;
@@ -165,10 +221,11 @@ PORTABLE bool prepare_round(struct team *team, struct helm *helm, bool may_wait,
 
 PORTABLE void helm_finish(struct team *team, const struct helm *helm)
 {
-    uint32_t polls = 0;
+    struct wait wait = wait_begin();
     while (helm->has_sent && stewards_any(!tickets_retired(team, PORT_SENDS, helm->ended.sends)) &&
-           stewards_keep_waiting(team, &polls))
-        continue;
+           stewards_keep_waiting(team, &wait))
+        if (wait.report_is_due)
+            report_unretired(team, PORT_SENDS, helm->ended.sends, wait.reported_ms);
     if (team_steward() == 0)
         *lane_counter(team, BULK_COUNTER) = helm->first_step + helm->writing_rounds;
 }

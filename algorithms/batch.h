@@ -8,6 +8,7 @@
 #include "algorithms/exchange.h"
 #include "algorithms/norm.h"
 #include "algorithms/reduce.h"
+#include "algorithms/stamps.h"
 
 /* A counted exchange always has a launch to itself, so its code is left out. */
 PORTABLE void run_work(struct team *team)
@@ -28,6 +29,7 @@ PORTABLE void run_work(struct team *team)
 PORTABLE void run_batch(const struct batch_head *batch, uint32_t lane)
 {
     const struct work *work = &batch->first;
+    stamp_push(&batch->domain, lane);
     for (uint32_t left = batch->works; left > 0; left--, work = work_after(work)) {
         uint32_t laps = lane < work->first_lane ? batch->domain.layout.lanes : 0;
         struct team team = {&batch->domain, work, lane, lane + laps - work->first_lane, false};
@@ -40,6 +42,8 @@ PORTABLE void run_batch(const struct batch_head *batch, uint32_t lane)
         if (!team_sync(&team))
             break;
     }
+    struct team team = {&batch->domain, NULL, lane, 0, false};
+    stamp_check(&team);
     lane_end_launch(&batch->domain, lane);
 }
 

@@ -1,6 +1,8 @@
 /* Sends and receives. In each lane, each ordered pair of ranks has a ring of bytes in the
  * receiver's arena, and two counts that only grow: what the sender has filled, and what the
  * receiver has freed. A message takes whole cache lines of the ring, and an empty one takes one.
+ * In the lane where it begins, one more goes before it with its envelope. If that shows another
+ * length, the receiver takes nothing from the queue, and reports both lengths while it waits.
  *
  * The team works in rounds. While the others copy the transfers of round r, the stewards post those
  * of round r - 1 and choose those of round r + 1. They wait only when round r is empty, so with
@@ -86,26 +88,62 @@ PORTABLE uint32_t queue_credit(const struct team *team, const struct queue *queu
     return posted + (sent ? ring : 0) - queue->position;
 }
 
+/* Writes or checks the envelope of the queue's next message. */
+PORTABLE bool pass_envelope(struct queue *queue, uint64_t *envelope)
+{
+    const struct message *message = queue->next.message;
+    uint64_t own = envelope_of_length(message->bytes);
+    if (message->direction == DIRECTION_SEND)
+        *envelope = own;
+    else if (*envelope != own)
+        queue->odd_envelope = *envelope;
+    return !queue->odd_envelope;
+}
+
+PORTABLE bool is_at_start(const struct team *team, const struct queue *queue, bool remote)
+{
+    return queue->next.done == 0 && share_start(team, queue->next.message, remote) == 0;
+}
+
 /* Asks for as much of the message as can move, up to half a ring so that both ends stay busy. */
 PORTABLE bool queue_advance(const struct team *team, struct queue *queue, struct transfer *transfer)
 {
     const struct layout *layout = &team->domain->layout;
     const struct message *message = queue->next.message;
     uint32_t credit = queue_credit(team, queue);
-    if (credit == 0)
-        return false;
     uint32_t ring = layout_ring_bytes(layout), in_ring = queue->position % ring;
+    bool sends = message->direction == DIRECTION_SEND,
+         is_local = message->direction == DIRECTION_LOCAL;
+    uint32_t envelope = !is_local && is_at_start(team, queue, false) ? CACHE_LINE_BYTES : 0;
+    if (credit <= envelope)
+        return false;
+    char *start = team->domain->arenas[sends ? message_peer(team, message) : team->domain->rank] +
+                  layout_ring(layout, team->lane, message->distance);
+    if (envelope) {
+        if (!pass_envelope(queue, (uint64_t *)(start + in_ring)))
+            return false;
+        queue->position += envelope;
+        credit -= envelope;
+        in_ring = in_ring + envelope < ring ? in_ring + envelope : 0;
+    }
     struct transfer stretch = bookmark_advance(
         team, &queue->next, smaller(credit, smaller(ring / 2, ring - in_ring)), false);
 
-    size_t offset = layout_ring(layout, team->lane, message->distance) + in_ring;
-    if (message->direction == DIRECTION_SEND)
-        stretch.to = team->domain->arenas[message_peer(team, message)] + offset;
-    else if (message->direction == DIRECTION_RECEIVE)
-        stretch.from = team->domain->arenas[team->domain->rank] + offset;
+    if (sends)
+        stretch.to = start + in_ring;
+    else if (!is_local)
+        stretch.from = start + in_ring;
     stretch.position = queue->position += round_up(larger(stretch.bytes, 1), CACHE_LINE_BYTES);
     *transfer = stretch;
     return true;
+}
+
+PORTABLE uint32_t remote_peer(const struct team *team, const struct message *message)
+{
+    const struct uplink *uplink = &team->domain->uplink;
+    bool sends = message->direction == DIRECTION_SEND;
+    return (uplink->rank + (sends ? message->distance : uplink->ranks - message->distance)) %
+           uplink->ranks;
 }
 
 PORTABLE bool remote_queue_advance(const struct team *team, struct queue *queue, uint32_t port,
@@ -114,13 +152,13 @@ PORTABLE bool remote_queue_advance(const struct team *team, struct queue *queue,
     const struct uplink *uplink = &team->domain->uplink;
     const struct message *message = queue->next.message;
     bool sends = message->direction == DIRECTION_SEND;
-    uint32_t ahead = sends ? message->distance : uplink->ranks - message->distance;
     while (queue->unasked.message && queue->asked < *port_count(team, port) + PORT_DEPTH)
-        ticket_ask(team, port, queue->asked++, sends, (uplink->rank + ahead) % uplink->ranks,
+        ticket_ask(team, port, queue->asked++, sends, remote_peer(team, message),
                    bookmark_advance(team, &queue->unasked, uplink->slot_bytes, true).bytes);
 
     char *buffer = ticket_buffer(team, port, queue->position);
-    if (!buffer)
+    if (!buffer ||
+        (is_at_start(team, queue, true) && !pass_envelope(queue, buffer_envelope(buffer))))
         return false;
     struct transfer stretch = bookmark_advance(team, &queue->next, uplink->slot_bytes, true);
     if (sends)
@@ -146,6 +184,7 @@ PORTABLE void open_queues(const struct team *team, struct board *board, bool acr
         struct queue *queue = &board->queues[q];
         bool remote = across && head->remote;
         queue->next = first_with_share(team, head, remote);
+        queue->odd_envelope = 0;
         queue->position = remote ? *port_count(team, COLLECTIVE_PORTS + q)
                           : head->direction == DIRECTION_LOCAL ? 0
                                                                : *kept_position(team, head);
@@ -214,6 +253,23 @@ PORTABLE bool any_unsent(const struct team *team, const struct queue *queues)
     return stewards_any(unsent);
 }
 
+/* No queue can move, so each that has more to do waits for its peer. */
+SELDOM void report_queues(struct team team, const struct queue *queues, uint32_t lasted_ms)
+{
+    NOT_UNROLLED
+    FOR_OWN_QUEUES (&team, q) {
+        const struct message *head = work_messages(team.work) + q, *next = queues[q].next.message;
+        uint32_t peer = head->remote ? remote_peer(&team, head) : message_peer(&team, head);
+        if (queues[q].odd_envelope)
+            report_envelopes(team.domain, peer, head->remote, queues[q].odd_envelope,
+                             envelope_of_length(next->bytes));
+        if (next)
+            report_wait(team.domain, team.lane, peer, head->remote, lasted_ms);
+        else if (head->remote && head->direction == DIRECTION_SEND)
+            report_unretired(&team, COLLECTIVE_PORTS + q, queues[q].position, lasted_ms);
+    }
+}
+
 PORTABLE void steward_round(struct team *team, struct board *board, uint32_t now, bool across)
 {
     struct transfer *other = board->transfers[!now];
@@ -223,13 +279,12 @@ PORTABLE void steward_round(struct team *team, struct board *board, uint32_t now
     unfinished = stewards_any(unfinished);
 
     post_transfers(team, other, across);
-    uint32_t polls = 0;
-    while (unfinished && !choose_transfers(team, board->queues, other, across) && idle &&
-           stewards_keep_waiting(team, &polls))
-        continue;
-    while (across && idle && !unfinished && any_unsent(team, board->queues) &&
-           stewards_keep_waiting(team, &polls))
-        continue;
+    struct wait wait = wait_begin();
+    while ((unfinished ? !choose_transfers(team, board->queues, other, across) && idle
+                       : across && idle && any_unsent(team, board->queues)) &&
+           stewards_keep_waiting(team, &wait))
+        if (wait.report_is_due)
+            report_queues(*team, board->queues, wait.reported_ms);
     if (team_steward() == 0)
         board->finished[now] = idle && !unfinished;
 }

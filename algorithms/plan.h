@@ -51,6 +51,8 @@ struct call {
     uint64_t bytes;        /* of one block where the collective has blocks; 0 only for a message */
     uint32_t root;         /* or a message's peer, or NO_ROOT */
     uint32_t inner_groups; /* that had ended in its group before it */
+    enum type type;        /* as the program named them, which for a send is only for the record */
+    enum op op;            /* OP_COUNT for one that it made */
     struct reduction reduction;
     struct norm norm;
     struct wishes wishes;

@@ -38,8 +38,7 @@ PORTABLE uint32_t list_inputs(const struct team *team, const struct move *move, 
     uint32_t me = team->domain->rank;
     if (!move->step.takes)
         return 0;
-    FOR_OWN_INDICES(i, move->rails)
-    {
+    FOR_OWN_INDICES (i, move->rails) {
         uint32_t rail = (i + me) % move->rails, bytes = rail_bytes(team, move, rail);
         transfers[i].bytes = 0;
         if (bytes == 0 || !places_hold(rail_givers(team, move, rail), me) ||
@@ -68,8 +67,7 @@ PORTABLE uint32_t list_packing(const struct team *team, const struct move *move,
     uint32_t bytes = rail_bytes(team, move, rail), pitch = round_up(bytes, VECTOR_BYTES);
     if (!move->step.takes && !move->step.gives)
         return 0;
-    FOR_OWN_INDICES(i, sources.count)
-    {
+    FOR_OWN_INDICES (i, sources.count) {
         struct transfer *transfer = &round->outputs[i];
         transfer->from = move->step.takes ? term_of(team, move, rail, from, sources.first + i)
                                           : round->buffers[PORT_RECEIVES][0] + i * pitch;
@@ -128,16 +126,16 @@ PORTABLE void list_fold(const struct team *team, const struct move *move, uint32
     uint32_t partials = step->from.count + (step->from.own != NOT_AMONG);
     uint32_t onward = step->to.count + (step->to.own != NOT_AMONG);
 
-    FOR_OWN_INDICES(i, partials + givers.count)
-    fold->sources[i] = i >= partials ? term_of(team, move, rail, from, givers.first + i - partials)
-                       : i == step->from.own
-                           ? kept_value(team)
-                           : round->buffers[PORT_RECEIVES][i - (i > step->from.own)];
-    FOR_OWN_INDICES(i, onward + getters.count)
-    fold->targets[i] =
-        i < step->to.count ? round->buffers[PORT_SENDS][i]
-        : i < onward       ? kept_value(team)
-                     : result_for(team, move, rail, to, getters.first + (i + rail) % getters.count);
+    FOR_OWN_INDICES (i, partials + givers.count)
+        fold->sources[i] =
+            i >= partials         ? term_of(team, move, rail, from, givers.first + i - partials)
+            : i == step->from.own ? kept_value(team)
+                                  : round->buffers[PORT_RECEIVES][i - (i > step->from.own)];
+    FOR_OWN_INDICES (i, onward + getters.count)
+        fold->targets[i] = i < step->to.count ? round->buffers[PORT_SENDS][i]
+                           : i < onward       ? kept_value(team)
+                                              : result_for(team, move, rail, to,
+                                                           getters.first + (i + rail) % getters.count);
     if (team_steward() > 0 || onward + getters.count == 0)
         return;
     fold->source_count = partials + givers.count;
@@ -153,8 +151,7 @@ PORTABLE uint32_t list_outputs(const struct team *team, const struct move *move,
     uint32_t me = team->domain->rank;
     if (!move->step.gives)
         return 0;
-    FOR_OWN_INDICES(rail, move->rails)
-    {
+    FOR_OWN_INDICES (rail, move->rails) {
         uint32_t bytes = rail_bytes(team, move, rail);
         transfers[rail].bytes = 0;
         if (bytes == 0 || !places_hold(rail_getters(team, move, rail), me))

@@ -110,6 +110,8 @@ static void accept_work(struct schedule *schedule, struct filling *filling, doub
                  work->bytes, work->lanes);
     filling->used += work->record_bytes;
     filling->batch->head.works++;
+    if (can_have_stamp(work->algorithm))
+        filling->batch->head.domain.digest = schedule->digest;
     schedule->microseconds += microseconds;
 }
 
@@ -219,7 +221,7 @@ static void add_late_norms(struct schedule *schedule, struct filling *filling)
 bool schedule_next(struct schedule *schedule, union batch *batch)
 {
     struct filling filling = {batch, .used = offsetof(struct batch_head, first)};
-    batch->head.works = 0;
+    batch->head.works = batch->head.domain.digest = 0;
     if (!schedule->counted && add_collectives(schedule, &filling))
         add_messages(schedule, &filling);
     if (schedule->counted && batch->head.works == 0)

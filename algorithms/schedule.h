@@ -13,6 +13,8 @@ struct schedule {
     const struct call *end;
     struct messages messages;
     const struct call *counted; /* whose counts are planned, and whose rows come next */
+    uint32_t digest;            /* of its collectives, for the stamps. The caller sets it. */
+    bool captured;              /* in a graph. The executor sets it. */
     double microseconds;        /* modelled, for the batches so far */
 };
 

@@ -16,6 +16,14 @@ struct team {
     bool aborted;   /* one of this member's waits gave up */
 };
 
+/* One member's. */
+struct wait {
+    uint32_t polls;
+    uint32_t since_ms;    /* from the first look at the clock on */
+    uint32_t reported_ms; /* how long it had lasted when a report was last due */
+    bool report_is_due;
+};
+
 /* How a chunk divides into one part per rank. Algorithms choose the form at compile time. */
 struct parts {
     bool listed;
@@ -87,6 +95,37 @@ PORTABLE char *tally_at(const struct team *team, uint32_t owner, uint32_t peer, 
     return team->domain->arenas[owner] +
            layout_tally(&team->domain->layout, team->lane, peer, tally);
 }
+
+PORTABLE struct wait wait_begin(void)
+{
+    struct wait wait = {0, 0, 0, false};
+    return wait;
+}
+
+PORTABLE void wait_note_time(struct wait *wait, uint32_t now_ms)
+{
+    if (!wait->since_ms)
+        wait->since_ms = now_ms;
+    wait->report_is_due = now_ms - wait->since_ms - wait->reported_ms >= REPORT_INTERVAL_MS;
+    if (wait->report_is_due)
+        wait->reported_ms = now_ms - wait->since_ms;
+}
+
+/* ---- Single members ---- */
+
+PORTABLE uint32_t team_member(void);
+PORTABLE uint32_t team_members(void);
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is declared */
+#define FOR_MEMBERS(i, count) for (uint32_t i = team_member(); i < (count); i += team_members())
+
+/* For a word that vouches only for itself, and that others may touch at the same time. */
+PORTABLE void member_store(void *word, uint64_t value);
+PORTABLE uint64_t member_load(const void *word);
+
+/* Follows each failed poll, and is false once the communicator is aborted. If a report is then due,
+ * the caller must say whom it waits for, with algorithms/reports.h. */
+PORTABLE bool member_keep_waiting(struct team *team, struct wait *wait);
 
 /* ---- Order ---- */
 
@@ -181,6 +220,7 @@ struct queue {
     struct bookmark next;
     uint64_t asked; /* the same for the asks of a remote queue, which run ahead */
     struct bookmark unasked;
+    uint64_t odd_envelope; /* that came in place of the next message's, or 0 */
 };
 
 /* Memory that all members see. Even and odd rounds each have their own half of the arrays. */
@@ -232,7 +272,7 @@ PORTABLE void team_transfer_outputs(struct team *team, const struct transfer *tr
  * the others have written. */
 PORTABLE void stewards_sync(void);
 PORTABLE bool stewards_any(bool mine);
-PORTABLE bool stewards_keep_waiting(struct team *team, uint32_t *polls);
+PORTABLE bool stewards_keep_waiting(struct team *team, struct wait *wait);
 
 /* Makes the steward's later posts release all that the team did before its latest team_sync. */
 PORTABLE void steward_release(void);

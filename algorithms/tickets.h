@@ -5,7 +5,7 @@
 #ifndef TUTTI_ALGORITHMS_TICKETS_H
 #define TUTTI_ALGORITHMS_TICKETS_H
 
-#include "algorithms/team.h"
+#include "algorithms/reports.h"
 
 PORTABLE struct desk *lane_desk(const struct domain *domain, uint32_t lane)
 {
@@ -36,14 +36,27 @@ PORTABLE void ticket_ask(const struct team *team, uint32_t port, uint64_t ticket
                          uint32_t peer, uint32_t bytes)
 {
     steward_post((char *)&lane_port(team, port)->asks[ticket % PORT_DEPTH],
-                 ask_make(ticket, sends, peer, round_up(bytes, VECTOR_BYTES)));
+                 ask_make(ticket, sends, peer, ENVELOPE_BYTES + round_up(bytes, VECTOR_BYTES)));
 }
 
-/* NULL until the proxy has answered. */
+/* Where the message goes after its envelope, or NULL until the proxy has answered. */
 PORTABLE char *ticket_buffer(const struct team *team, uint32_t port, uint64_t ticket)
 {
     uint64_t answer = steward_peek((char *)&lane_port(team, port)->answers[ticket % PORT_DEPTH]);
-    return has_tag(answer, ticket) ? team->domain->uplink.pool + untagged(answer) : NULL;
+    return has_tag(answer, ticket) ? team->domain->uplink.pool + untagged(answer) + ENVELOPE_BYTES
+                                   : NULL;
+}
+
+PORTABLE uint64_t *buffer_envelope(char *buffer)
+{
+    return (uint64_t *)(buffer - ENVELOPE_BYTES);
+}
+
+SELDOM void report_ticket(const struct domain *domain, uint32_t lane, uint32_t port,
+                          uint64_t ticket, uint32_t lasted_ms)
+{
+    uint64_t ask = member_load(&lane_desk(domain, lane)->ports[port].asks[ticket % PORT_DEPTH]);
+    report_wait(domain, lane, ask_peer(ask), true, lasted_ms);
 }
 
 /* It must follow a release. */
@@ -57,6 +70,14 @@ PORTABLE void tickets_done(const struct team *team, uint32_t port, uint64_t coun
 PORTABLE bool tickets_retired(const struct team *team, uint32_t port, uint64_t count)
 {
     return steward_peek((char *)&lane_port(team, port)->retired) >= count;
+}
+
+PORTABLE void report_unretired(const struct team *team, uint32_t port, uint64_t count,
+                               uint32_t lasted_ms)
+{
+    uint64_t retired = member_load(&lane_port(team, port)->retired);
+    if (retired < count)
+        report_ticket(team->domain, team->lane, port, retired, lasted_ms);
 }
 
 /* Tells the proxy that it need not wait for this lane any more. */

@@ -108,6 +108,12 @@ PORTABLE bool can_have_norm(enum algorithm algorithm)
     return algorithm < REDUCE_MULTICAST || algorithm == NORM_LOCAL;
 }
 
+/* Those of the collectives themselves, where there are peers. */
+PORTABLE bool can_have_stamp(enum algorithm algorithm)
+{
+    return algorithm < COPY_LOCAL || algorithm == COLLECTIVE_ACROSS;
+}
+
 enum direction { DIRECTION_SEND, DIRECTION_RECEIVE, DIRECTION_LOCAL };
 
 /* Messages of one direction and distance form a queue. The heads of all queues come first. */

@@ -6,6 +6,7 @@ pkginclude_HEADERS = include/nccl.h include/tutti.h
 libnccl_la_SOURCES =
 libnccl_la_LIBADD = libcore.la
 libnccl_la_LDFLAGS = -version-info 2:0:0 -no-undefined -Wl,-z,nodelete \
+	-Wl,--compress-debug-sections=zlib \
 	-Wl,--version-script=$(srcdir)/src/api/exports.map
 EXTRA_libnccl_la_DEPENDENCIES = src/api/exports.map
 EXTRA_DIST += src/api/exports.map
@@ -14,7 +15,8 @@ EXTRA_DIST += src/api/exports.map
 algorithm_headers = algorithms/across.h algorithms/moves.h algorithms/rails.h algorithms/rounds.h \
 	algorithms/tickets.h algorithms/batch.h algorithms/copy.h algorithms/exchange.h \
 	algorithms/flag_steps.h algorithms/lane.h algorithms/pipeline.h algorithms/reduce.h \
-	algorithms/norm.h algorithms/reduction.h algorithms/team.h algorithms/work.h
+	algorithms/norm.h algorithms/reduction.h algorithms/team.h algorithms/work.h \
+	algorithms/reports.h algorithms/stamps.h
 
 # All of it, with nothing hidden, for tests of single parts.
 noinst_LTLIBRARIES += libcore.la
@@ -84,5 +86,6 @@ include src/bootstrap/local.mk
 include src/topo/local.mk
 include kernels/local.mk
 include src/comm/experts/local.mk
+include src/comm/health/local.mk
 include transports/network/local.mk
 include transports/network/verbs/local.mk

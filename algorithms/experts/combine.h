@@ -136,8 +136,10 @@ PORTABLE void await_runs(struct leg *leg, struct origin origin)
     FOR_MEMBERS (rank, leg->layout->ranks) {
         if (is_near(leg, rank))
             await_batch(
-                leg, own_area(leg, leg->layout->signals_back,
-                              signal_back_index(leg, origin.index, contact_of(leg, rank)->place)));
+                leg,
+                own_area(leg, leg->layout->signals_back,
+                         signal_back_index(leg, origin.index, contact_of(leg, rank)->place)),
+                rank);
         else if (trades_with(leg, origin, rank))
             await_arrival(leg, TRIP_BACK, rank);
     }

@@ -27,15 +27,12 @@ struct slate {
     struct term terms[MAX_CREWS][MAX_TOPK];
 };
 
-PORTABLE uint32_t team_member(void);
-PORTABLE uint32_t team_members(void);
 PORTABLE uint32_t team_crew(void);
 PORTABLE uint32_t team_crews(void);
 PORTABLE uint32_t crew_member(void);
 PORTABLE uint32_t crew_members(void);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared */
-#define FOR_MEMBERS(i, count) for (uint32_t i = team_member(); i < (count); i += team_members())
 #define FOR_CREWS(i, count) for (uint32_t i = team_crew(); i < (count); i += team_crews())
 #define FOR_CREW_MEMBERS(i, count) \
     for (uint32_t i = crew_member(); i < (count); i += crew_members())
@@ -53,9 +50,6 @@ PORTABLE void member_post(void *word, uint64_t value);
 
 /* Acquires a post, for the team from the next team_sync on. */
 PORTABLE uint64_t member_peek(const void *word);
-
-/* Follows each failed poll, and is false once the communicator is aborted. */
-PORTABLE bool member_keep_waiting(struct team *team, uint32_t *polls);
 
 /* ---- For a whole crew. Rows are whole, aligned vectors. ---- */
 

@@ -141,7 +141,8 @@ PORTABLE void await_packets(struct leg *leg)
 {
     FOR_MEMBERS (source, leg->layout->ranks) {
         if (is_near(leg, contact_of(leg, source)->from))
-            await_batch(leg, own_area(leg, leg->layout->signals_out, source));
+            await_batch(leg, own_area(leg, leg->layout->signals_out, source),
+                        contact_of(leg, source)->from);
         else
             await_arrival(leg, TRIP_OUT, source);
         check_cargo(leg, source, packet_from(leg, source));

@@ -8,6 +8,7 @@
 #define TUTTI_ALGORITHMS_EXPERTS_LANE_H
 
 #include "algorithms/experts/crew.h"
+#include "algorithms/reports.h"
 
 #define NO_FAULT UINT64_MAX
 
@@ -120,15 +121,30 @@ PORTABLE void leg_give_up(struct leg *leg)
 
 /* ---- Order ---- */
 
-PORTABLE void await_batch(struct leg *leg, const void *word)
+/* Polls once. False when the batch has come, or the wait has been ended. */
+PORTABLE bool lacks_batch(struct leg *leg, const void *word, struct wait *wait)
 {
-    for (uint32_t polls = 0; !leg->team.aborted && member_peek(word) < leg->batch;) {
-        if (member_peek(leg->arena)) {
-            leg->team.aborted = true;
-        } else if (!member_keep_waiting(&leg->team, &polls)) {
-            pass_on_abort(leg);
-        }
-    }
+    if (leg->team.aborted || member_peek(word) >= leg->batch)
+        return false;
+    if (member_peek(leg->arena))
+        leg->team.aborted = true;
+    else if (!member_keep_waiting(&leg->team, wait))
+        pass_on_abort(leg);
+    return !leg->team.aborted;
+}
+
+PORTABLE void report_rank(const struct leg *leg, uint32_t rank, uint32_t lasted_ms)
+{
+    uint32_t place = contact_of(leg, rank)->place;
+    report_wait(leg->team.domain, leg->team.lane, place == NO_PLACE ? rank : place,
+                place == NO_PLACE, lasted_ms);
+}
+
+PORTABLE void await_batch(struct leg *leg, const void *word, uint32_t sender)
+{
+    for (struct wait wait = wait_begin(); lacks_batch(leg, word, &wait);)
+        if (wait.report_is_due)
+            report_rank(leg, sender, wait.reported_ms);
 }
 
 PORTABLE struct dock *lane_dock(const struct leg *leg, enum trip trip)
@@ -159,15 +175,20 @@ PORTABLE void post_orders(const struct leg *leg, enum trip trip)
 
 PORTABLE void await_arrival(struct leg *leg, enum trip trip, uint32_t peer)
 {
-    await_batch(leg, &dock_berth(lane_dock(leg, trip), peer)->arrived);
+    await_batch(leg, &dock_berth(lane_dock(leg, trip), peer)->arrived, peer);
 }
 
 /* A trip ends only once its puts have left. Then their orders and data may be overwritten, and the
  * program may exit. */
 PORTABLE void await_departure(struct leg *leg, enum trip trip)
 {
-    if (leg->routing->docks.base && team_member() == team_members() - 1)
-        await_batch(leg, &lane_dock(leg, trip)->retired);
+    if (!leg->routing->docks.base || team_member() != team_members() - 1)
+        return;
+    struct dock *dock = lane_dock(leg, trip);
+    for (struct wait wait = wait_begin(); lacks_batch(leg, &dock->retired, &wait);)
+        for (uint32_t rank = 0; wait.report_is_due && rank < leg->layout->ranks; rank++)
+            if (dock_berth(dock, rank)->ordered)
+                report_rank(leg, rank, wait.reported_ms);
 }
 
 /* ---- A launch ---- */

@@ -20,12 +20,14 @@ PORTABLE Word line_data(Line line)
     return {split(line.first).low, split(line.second).low};
 }
 
-/* Waits for the first `count` of the lines that lie `pitch` bytes apart, polling them together. */
+/* Polls the first `count` of the lines that lie `pitch` bytes apart, together. False if they are
+ * long in coming: await_lines then takes over, so that this loop has the registers to itself. */
 template <uint32_t MOST>
-PORTABLE bool receive_lines(const struct domain *domain, const char *address, uint32_t pitch,
-                            uint32_t count, uint32_t flag, Line (&lines)[MOST])
+PORTABLE bool poll_lines(const struct domain *domain, const char *address, uint32_t pitch,
+                         uint32_t count, uint32_t flag, Line (&lines)[MOST])
 {
-    return spin_until(domain, [&] {
+#pragma unroll 1
+    for (uint32_t polls = 0; polls < domain->patience; polls++) {
         bool complete = true;
 #pragma unroll
         for (uint32_t i = 0; i < MOST; i++)
@@ -35,8 +37,34 @@ PORTABLE bool receive_lines(const struct domain *domain, const char *address, ui
         for (uint32_t i = 0; i < MOST; i++)
             if (i < count)
                 complete &= line_has(lines[i], flag);
-        return complete;
-    });
+        if (complete)
+            return true;
+    }
+    return false;
+}
+
+/* False if it was aborted. A line's place in its slot tells who sends it. */
+SELDOM bool await_lines(const struct domain *domain, const char *address, uint32_t pitch,
+                        uint32_t count, uint32_t flag)
+{
+    const struct layout *layout = &domain->layout;
+    const char *slots = domain->arenas[domain->rank] + layout_flag_slot(layout, blockIdx.x, 0);
+    const char *end = address + count * pitch;
+    auto report = [&](uint32_t lasted_ms) {
+#pragma unroll 1
+        for (const char *line = address; line < end; line += pitch)
+            if (!line_has(load_line(line), flag))
+                report_wait(domain, blockIdx.x,
+                            uint32_t(line - slots) / layout_flag_sender_pitch(layout) %
+                                layout->ranks,
+                            false, lasted_ms);
+    };
+    auto have_come = [&] {
+        while (address < end && line_has(load_line(address), flag))
+            address += pitch;
+        return address == end;
+    };
+    return spin_until(domain, have_come, report, domain->patience);
 }
 
 /* One thread's share of a tile: `count` lines, a warp's width apart. */
@@ -96,9 +124,10 @@ PORTABLE void team_flag_gather(struct team *team, struct parts output, struct in
             inbox_entry(team, from, team->domain->rank, share.rank) + share.line * LINE_BYTES;
         char *target = part_address(output, share.rank) + share.line * LINE_DATA_BYTES;
         Line lines[TILE_LINES_PER_THREAD] = {};
-        if (!waited(team, receive_lines(team->domain, source, SHARE_LINE_PITCH, share.count,
-                                        from.flag, lines)))
-            return;
+        while (!poll_lines(team->domain, source, SHARE_LINE_PITCH, share.count, from.flag, lines))
+            if (!waited(team, await_lines(team->domain, source, SHARE_LINE_PITCH, share.count,
+                                          from.flag)))
+                return;
 #pragma unroll
         for (uint32_t i = 0; i < TILE_LINES_PER_THREAD; i++)
             if (i < share.count)
@@ -129,8 +158,8 @@ PORTABLE Outcome reduce_column_as(const struct domain *domain, Column column,
 #pragma unroll 1
     for (uint32_t base = 0; base < column.ranks; base += POLLED_TOGETHER) {
         Line lines[POLLED_TOGETHER] = {};
-        if (!receive_lines(domain, column.first + base * column.pitch, column.pitch,
-                           column.ranks - base, column.flag, lines))
+        if (!poll_lines(domain, column.first + base * column.pitch, column.pitch,
+                        column.ranks - base, column.flag, lines))
             return {};
 #pragma unroll
         for (uint32_t i = 0; i < POLLED_TOGETHER; i++)
@@ -158,9 +187,11 @@ PORTABLE void reduce_lines(struct team *team, struct inbox from, uint32_t bytes,
     for (uint32_t line = threadIdx.x; line < lines_for(bytes); line += blockDim.x) {
         Column column = {inbox_entry(team, from, domain->rank, 0) + line * LINE_BYTES, from.pitch,
                          domain->layout.ranks, from.flag};
-        Outcome outcome = reduce_column(domain, column, team->work->reduction);
-        if (!waited(team, outcome.received))
-            return;
+        Outcome outcome;
+        while (!(outcome = reduce_column(domain, column, team->work->reduction)).received)
+            if (!waited(team,
+                        await_lines(domain, column.first, column.pitch, column.ranks, column.flag)))
+                return;
         deliver(line, outcome.result);
     }
 }

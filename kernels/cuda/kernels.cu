@@ -22,9 +22,13 @@ template <size_t BYTES> struct Parameters {
     KERNEL(algorithm, SHORT_BATCH_BYTES)                                                           \
     {                                                                                              \
         struct team team = {&batch.head.domain, &batch.head.first, blockIdx.x, blockIdx.x, false}; \
+        if (can_have_stamp(constant))                                                              \
+            stamp_push(team.domain, team.lane);                                                    \
         algorithm(&team);                                                                          \
         if (can_have_norm(constant) && team.work->norm_offset)                                     \
             run_norm(&team);                                                                       \
+        if (can_have_stamp(constant))                                                              \
+            stamp_check(&team);                                                                    \
         if ((constant) >= COLLECTIVE_ACROSS)                                                       \
             lane_end_launch(team.domain, team.lane);                                               \
     }

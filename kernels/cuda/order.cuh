@@ -1,25 +1,57 @@
 /* The team primitives that synchronise, and the one loop in which kernels wait. */
 #pragma once
 
-#include "algorithms/team.h"
+#include "algorithms/reports.h"
 #include "kernels/cuda/geometry.h"
 #include "kernels/cuda/ptx.cuh"
 
+PORTABLE uint32_t team_member()
+{
+    return threadIdx.x;
+}
+
+PORTABLE uint32_t team_members()
+{
+    return blockDim.x;
+}
+
+PORTABLE void member_store(void *word, uint64_t value)
+{
+    store_relaxed((char *)word, value);
+}
+
+PORTABLE uint64_t member_load(const void *word)
+{
+    return load_relaxed((const char *)word);
+}
+
 /* Follows each failed poll, and is false once the communicator is aborted. The abort word is in
  * host memory, so only a wait that has already been long looks at it. */
-PORTABLE bool keep_waiting(const struct domain *domain, uint32_t *polls)
+PORTABLE bool keep_waiting(const struct domain *domain, struct wait *wait)
 {
-    if (++*polls < domain->patience)
+    wait->report_is_due = false;
+    if (++wait->polls < domain->patience)
         return true;
-    *polls = 0;
+    wait->polls = 0;
+    wait_note_time(wait, clock_nanoseconds() / 1000000);
     return !load_relaxed(domain->abort);
 }
 
-template <typename Ready> PORTABLE bool spin_until(const struct domain *domain, Ready ready)
+PORTABLE bool member_keep_waiting(struct team *team, struct wait *wait)
 {
-    for (uint32_t polls = 0; !ready();)
-        if (!keep_waiting(domain, &polls))
+    return keep_waiting(team->domain, wait);
+}
+
+template <typename Ready, typename Report>
+PORTABLE bool spin_until(const struct domain *domain, Ready ready, Report report,
+                         uint32_t polls_so_far = 0)
+{
+    for (struct wait wait = {polls_so_far, 0, 0, false}; !ready();) {
+        if (!keep_waiting(domain, &wait))
             return false;
+        if (wait.report_is_due)
+            report(wait.reported_ms);
+    }
     return true;
 }
 
@@ -66,7 +98,11 @@ PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased)
     for (uint32_t peer = threadIdx.x - WORKER_THREADS; peer < domain->layout.ranks;
          peer += WARP_THREADS) {
         const char *signal = tally_at(team, domain->rank, peer, TALLY_SIGNAL);
-        waited(team, spin_until(domain, [&] { return load_acquire(signal) > step; }));
+        waited(team, spin_until(
+                         domain, [&] { return load_acquire(signal) > step; },
+                         [&](uint32_t lasted_ms) {
+                             report_wait(domain, team->lane, peer, false, lasted_ms);
+                         }));
     }
 #if __CUDA_ARCH__ >= 900
     /* Every path from an access by one address to an access by the other passes through a wait of

@@ -100,6 +100,13 @@ PORTABLE uint32_t load_relaxed(const uint32_t *address)
     return value;
 }
 
+PORTABLE uint64_t load_relaxed(const char *address)
+{
+    uint64_t value;
+    asm volatile("ld.relaxed.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(address));
+    return value;
+}
+
 PORTABLE uint64_t load_acquire(const char *address)
 {
     uint64_t value;
@@ -115,6 +122,13 @@ PORTABLE void store_relaxed(char *address, uint64_t value)
 PORTABLE void store_relaxed(uint32_t *address, uint32_t value)
 {
     asm volatile("st.relaxed.sys.global.u32 [%0], %1;" : : "l"(address), "r"(value) : "memory");
+}
+
+PORTABLE uint64_t clock_nanoseconds()
+{
+    uint64_t value;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(value));
+    return value;
 }
 
 PORTABLE void fence_system()

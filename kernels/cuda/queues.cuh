@@ -125,9 +125,9 @@ PORTABLE bool stewards_any(bool mine)
 }
 
 /* They must give up together, or the next vote would lack some of them. */
-PORTABLE bool stewards_keep_waiting(struct team *team, uint32_t *polls)
+PORTABLE bool stewards_keep_waiting(struct team *team, struct wait *wait)
 {
-    return waited(team, !warp_any(!keep_waiting(team->domain, polls)));
+    return waited(team, !warp_any(!keep_waiting(team->domain, wait)));
 }
 
 PORTABLE void steward_release()

@@ -1,6 +1,6 @@
 #include "kernels/host/experts.h"
 
-/* Of the primitives that algorithms/team.h declares, routing needs only team_sync. */
+/* Of the primitives that algorithms/team.h declares, routing needs only a few. */
 #pragma GCC diagnostic ignored "-Wunused-function"
 
 #include "algorithms/experts/dispatch.h"
@@ -8,16 +8,6 @@
 #include "kernels/scaling.h"
 
 #include <math.h>
-
-PORTABLE uint32_t team_member(void)
-{
-    return 0;
-}
-
-PORTABLE uint32_t team_members(void)
-{
-    return 1;
-}
 
 PORTABLE uint32_t team_crew(void)
 {
@@ -62,11 +52,6 @@ PORTABLE void member_post(void *word, uint64_t value)
 PORTABLE uint64_t member_peek(const void *word)
 {
     return load_acquire(word);
-}
-
-PORTABLE bool member_keep_waiting(struct team *team, uint32_t *polls)
-{
-    return keep_waiting(team, polls);
 }
 
 PORTABLE uint32_t crew_number(uint32_t *counters, uint32_t key)

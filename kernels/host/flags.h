@@ -37,10 +37,13 @@ PORTABLE bool receive_packet(struct team *team, struct inbox from, uint32_t rank
     const char *lines = inbox_entry(team, from, team->domain->rank, rank) + at * LINE_EXPANSION;
     for (uint32_t i = 0; i < words_for(bytes); i++) {
         uint64_t word;
-        uint32_t polls = 0;
-        while ((word = load_acquire(lines + i * sizeof word)) >> 32 != from.flag)
-            if (!keep_waiting(team, &polls))
+        struct wait wait = wait_begin();
+        while ((word = load_acquire(lines + i * sizeof word)) >> 32 != from.flag) {
+            if (!keep_waiting(team, &wait))
                 return false;
+            if (wait.report_is_due)
+                report_wait(team->domain, team->lane, rank, false, wait.reported_ms);
+        }
         packet->words[i] = (uint32_t)word;
     }
     return true;

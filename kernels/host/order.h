@@ -2,32 +2,68 @@
 #ifndef TUTTI_KERNELS_HOST_ORDER_H
 #define TUTTI_KERNELS_HOST_ORDER_H
 
-#include "algorithms/team.h"
+#include "algorithms/reports.h"
 
 #include <sched.h>
 #include <time.h>
 
-enum { YIELDS_BEFORE_NAPPING = 20000, NAP_NANOSECONDS = 50000 };
+enum { YIELDS_BEFORE_NAPPING = 20000, NAP_NANOSECONDS = 50000, LONG_NAP_NANOSECONDS = 1000000 };
+
+PORTABLE uint32_t team_member(void)
+{
+    return 0;
+}
+
+PORTABLE uint32_t team_members(void)
+{
+    return 1;
+}
+
+PORTABLE void member_store(void *word, uint64_t value)
+{
+    __atomic_store_n((uint64_t *)word, value, __ATOMIC_RELAXED);
+}
+
+PORTABLE uint64_t member_load(const void *word)
+{
+    return __atomic_load_n((const uint64_t *)word, __ATOMIC_RELAXED);
+}
+
+static uint32_t clock_milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 /* Passes the time after a failed poll: spinning, then yielding, and for a peer that is really late,
  * napping. False once the communicator is aborted. */
-static bool keep_waiting(struct team *team, uint32_t *failed_polls)
+static bool keep_waiting(struct team *team, struct wait *wait)
 {
     const struct domain *domain = team->domain;
-    uint32_t polls = *failed_polls;
-    *failed_polls += polls < UINT32_MAX;
+    uint32_t polls = wait->polls;
+    wait->polls += polls < UINT32_MAX;
     if (polls < domain->patience) {
 #ifdef __x86_64__
         __builtin_ia32_pause();
 #endif
-    } else if (__atomic_load_n(domain->abort, __ATOMIC_RELAXED)) {
-        team->aborted = true;
-    } else if (polls < domain->patience + YIELDS_BEFORE_NAPPING) {
-        sched_yield();
-    } else {
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        return !team->aborted;
     }
+    wait_note_time(wait, clock_milliseconds());
+    if (__atomic_load_n(domain->abort, __ATOMIC_RELAXED))
+        team->aborted = true;
+    else if (wait->reported_ms)
+        nanosleep(&(struct timespec){.tv_nsec = LONG_NAP_NANOSECONDS}, NULL);
+    else if (polls < domain->patience + YIELDS_BEFORE_NAPPING)
+        sched_yield();
+    else
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
     return !team->aborted;
+}
+
+PORTABLE bool member_keep_waiting(struct team *team, struct wait *wait)
+{
+    return keep_waiting(team, wait);
 }
 
 PORTABLE uint64_t load_acquire(const char *address)
@@ -53,15 +89,30 @@ PORTABLE void team_signal(struct team *team, uint64_t step)
         store_release(domain->arenas[rank_after(team, distance)] + signal, step + 1);
 }
 
+PORTABLE bool has_signal(const struct team *team, uint32_t distance, uint64_t step)
+{
+    const char *signal =
+        tally_at(team, team->domain->rank, rank_after(team, distance), TALLY_SIGNAL);
+    return load_acquire(signal) > step;
+}
+
+SELDOM void report_signals(const struct team *team, uint64_t step, uint32_t lasted_ms)
+{
+    for (uint32_t distance = 1; distance < team->domain->layout.ranks; distance++)
+        if (!has_signal(team, distance, step))
+            report_wait(team->domain, team->lane, rank_after(team, distance), false, lasted_ms);
+}
+
 PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased)
 {
     (void)aliased; /* there is only one view of host memory */
-    const struct domain *domain = team->domain;
-    for (uint32_t distance = 1; distance < domain->layout.ranks; distance++) {
-        const char *signal = tally_at(team, domain->rank, rank_after(team, distance), TALLY_SIGNAL);
-        for (uint32_t polls = 0; load_acquire(signal) <= step;)
-            if (!keep_waiting(team, &polls))
+    for (uint32_t distance = 1; distance < team->domain->layout.ranks; distance++) {
+        for (struct wait wait = wait_begin(); !has_signal(team, distance, step);) {
+            if (!keep_waiting(team, &wait))
                 return;
+            if (wait.report_is_due)
+                report_signals(team, step, wait.reported_ms);
+        }
     }
 }
 

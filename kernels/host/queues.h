@@ -93,9 +93,9 @@ PORTABLE bool stewards_any(bool mine)
     return mine;
 }
 
-PORTABLE bool stewards_keep_waiting(struct team *team, uint32_t *polls)
+PORTABLE bool stewards_keep_waiting(struct team *team, struct wait *wait)
 {
-    return keep_waiting(team, polls);
+    return keep_waiting(team, wait);
 }
 
 /* Each post is a release of its own. */

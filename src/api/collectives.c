@@ -93,7 +93,8 @@ static enum status submit(const char *function, const struct request *request,
                     function, root, request->root, comm->options.ranks, comm->options.ranks - 1);
 
     struct call call = {request->collective, .root = root ? (uint32_t)request->root : NO_ROOT,
-                        .stream = request->stream};
+                        .type = (enum type)request->type,
+                        .op = (enum op)smaller(request->op, OP_COUNT), .stream = request->stream};
     TRY(op_resolve(function, request->handle, request->op, (enum type)request->type,
                    &call.reduction));
     TRY(take_buffers(function, request, &comm->options, &call));

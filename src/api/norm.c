@@ -126,6 +126,7 @@ static enum status submit(const char *function, const tuttiRmsNorm_t *args, nccl
         .recv = args->scratch ? args->scratch : args->output,
         .bytes = args->rows * row_bytes,
         .root = NO_ROOT,
+        .type = (enum type)args->datatype,
         .reduction = reduction_make((enum type)args->datatype, OP_SUM, handle->comm->options.ranks),
         .norm = {args->residual, args->residualOut, args->weight, args->output,
                  (const char *)args->scale, row_bytes, args->epsilon, args->weightOffset},

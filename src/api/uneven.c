@@ -59,10 +59,11 @@ static enum status add_messages(const char *function, struct side send, struct s
                         "%s: the blocks for and from rank %u overlap. It does not work in place.",
                         function, peer);
         TRY(group_add_call(handle, &(struct call){MESSAGE_SEND, from.start, .bytes = from.bytes,
-                                                  .root = peer, .stream = stream}));
-        TRY(group_add_call(handle,
-                           &(struct call){MESSAGE_RECEIVE, .recv = to.start, .bytes = to.bytes,
-                                          .root = peer, .stream = stream}));
+                                                  .root = peer, .type = (enum type)type,
+                                                  .stream = stream}));
+        TRY(group_add_call(handle, &(struct call){MESSAGE_RECEIVE, .recv = to.start,
+                                                  .bytes = to.bytes, .root = peer,
+                                                  .type = (enum type)type, .stream = stream}));
     }
     return STATUS_OK;
 }
@@ -145,6 +146,7 @@ static enum status add_counted(const char *function, const struct counted *count
                                     : domain->arenas[domain->rank] + layout_ledger(&domain->layout),
                         .bytes = sizeof(int64_t),
                         .root = NO_ROOT,
+                        .type = TYPE_I64,
                         .counted = *counted,
                         .stream = stream};
     TRY(op_resolve(function, handle, ncclSum, (enum type)ncclInt64, &call.reduction));

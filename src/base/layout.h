@@ -35,13 +35,21 @@ enum {
 };
 
 /* The steps that a lane has taken. They live in the arena so that a graph replays unaided. */
-enum counter { FLAG_COUNTER, BULK_COUNTER, COUNTERS };
+enum counter { FLAG_COUNTER, BULK_COUNTER, STAMP_COUNTER, COUNTERS };
 
 /* Beside them, other lanes of the same rank count their arrivals: see algorithms/norm.h. */
 enum { ARRIVAL_COUNTS = 16 };
 
-/* What a lane counts for each peer. The peer writes the first three. */
-enum tally { TALLY_SIGNAL, TALLY_FILLED, TALLY_FREED, TALLY_SENT, TALLY_RECEIVED };
+/* What a lane counts for each peer. The peer writes all but `sent` and `received`. */
+enum tally {
+    TALLY_SIGNAL,
+    TALLY_FILLED,
+    TALLY_FREED,
+    TALLY_SENT,
+    TALLY_RECEIVED,
+    TALLY_EVEN_STAMP, /* see algorithms/stamps.h */
+    TALLY_ODD_STAMP,
+};
 
 /* In the counters of a lane that was aborted, and can no longer keep in step with its peers. */
 #define STEP_ABORTED UINT64_MAX
@@ -61,6 +69,8 @@ struct domain {
     struct layout layout;
     uint32_t rank;
     uint32_t patience; /* polls that a wait makes between looks at `abort` */
+    uint32_t digest;   /* of the collectives that this launch is for, or 0 if it has none */
+    uint64_t entry;    /* of its calls, in the host's journal */
     const uint32_t *abort;
     char *multicast; /* all arenas at once, or NULL */
     struct uplink uplink;

@@ -8,8 +8,12 @@
 
 #ifdef __CUDACC__
 #define PORTABLE static __device__ __forceinline__
+#define SELDOM static __device__ __noinline__
+#define NOT_UNROLLED _Pragma("unroll 1")
 #else
 #define PORTABLE static inline __attribute__((always_inline, unused))
+#define SELDOM static __attribute__((cold, noinline, unused))
+#define NOT_UNROLLED
 #endif
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -4,6 +4,7 @@
  * A port serves tickets in order, and a ticket is one message of at most a slot's length. The
  * kernel asks. The proxy answers with a buffer: one to fill for a send, one that has been filled
  * for a receive. The kernel is done with it. The proxy retires it, once a send's data has left.
+ * Its first bytes are an envelope, which the kernels write and check.
  * The messages of one lane and one kind of port, from one rank to another, match in order. */
 #ifndef TUTTI_BASE_PORTS_H
 #define TUTTI_BASE_PORTS_H
@@ -18,6 +19,8 @@ enum {
     PORT_SENDS = 1,
     COLLECTIVE_PORTS = 2,
     MAX_QUEUES = 143, /* enough for a whole domain in one launch */
+
+    ENVELOPE_BYTES = 16,
 
     TAG_SHIFT = 48,
     ASK_SENDS_SHIFT = 47,

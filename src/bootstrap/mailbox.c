@@ -10,7 +10,6 @@ enum { CALLS_AT_ONCE = 16 };
 struct letter {
     LIST_ENTRY(letter) link;
     struct contents {
-        struct token token;
         struct subject {
             uint64_t left_out; /* a digest */
             uint64_t number;
@@ -18,6 +17,14 @@ struct letter {
         struct ticket ticket;
         struct failure failure;
     } contents;
+};
+
+_Static_assert(sizeof(struct contents) <= QUERY_BYTES, "a letter fits a greeting");
+
+struct visitor {
+    LIST_ENTRY(visitor) link;
+    struct stream stream;
+    char body[QUERY_BYTES];
 };
 
 struct occasion_count {
@@ -31,9 +38,30 @@ void mailbox_init(struct mailbox *mailbox)
     *mailbox = (struct mailbox){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-void mailbox_destroy(struct mailbox *mailbox)
+static struct stream take_visitor(struct mailbox *mailbox, char body[QUERY_BYTES])
+{
+    struct visitor *visitor = LIST_FIRST(&mailbox->visitors);
+    if (!visitor)
+        return NO_STREAM;
+    struct stream stream = visitor->stream;
+    memcpy(body, visitor->body, QUERY_BYTES);
+    LIST_REMOVE(visitor, link);
+    mailbox->visitor_count--;
+    free(visitor);
+    return stream;
+}
+
+void mailbox_forget(struct mailbox *mailbox)
 {
     lobby_forget(&mailbox->lobby);
+    char body[QUERY_BYTES];
+    for (struct stream stream; (stream = take_visitor(mailbox, body)).socket >= 0;)
+        stream_forget(&stream);
+}
+
+void mailbox_destroy(struct mailbox *mailbox)
+{
+    mailbox_forget(mailbox);
     guard_wipe(&mailbox->guard);
     free(mailbox->addresses);
     for (struct letter *each = LIST_FIRST(&mailbox->letters), *next; each; each = next) {
@@ -57,7 +85,7 @@ enum status mailbox_open(struct mailbox *mailbox, struct bootstrap *bootstrap)
     mailbox->addresses = calloc(bootstrap->ranks, sizeof own);
     if (!mailbox->addresses)
         return fail_out_of_memory();
-    TRY(lobby_open(&own, &mailbox->guard, sizeof(struct contents), &mailbox->lobby));
+    TRY(lobby_open(&own, &mailbox->guard, sizeof(struct greeting), &mailbox->lobby));
     return bootstrap_allgather(bootstrap, &own, mailbox->addresses, sizeof own);
 }
 
@@ -90,6 +118,12 @@ static struct subject subject_of(const struct mailbox *mailbox, const struct occ
 static struct door door_of(const struct mailbox *mailbox, uint32_t rank)
 {
     return (struct door){&mailbox->guard, mailbox->token, DOOR_MAILBOX, rank};
+}
+
+struct stream mailbox_dial(const struct mailbox *mailbox, uint32_t rank)
+{
+    struct door door = door_of(mailbox, rank);
+    return wire_dial(&mailbox->addresses[rank], &door);
 }
 
 static enum status give_up_on(uint32_t rank, struct patience patience)
@@ -142,19 +176,18 @@ static void finish_calls(const struct mailbox *mailbox, const uint32_t *ranks, s
 }
 
 static void send_some(const struct mailbox *mailbox, const uint32_t *ranks, unsigned count,
-                      const struct contents *contents, struct patience patience,
+                      const struct greeting *greeting, struct patience patience,
                       struct failure *unreached)
 {
     struct stream calls[CALLS_AT_ONCE];
     struct patience to_connect = patience_limit(patience, WIRE_CALL_SECONDS);
     for (unsigned i = 0; i < count; i++) {
-        struct door door = door_of(mailbox, ranks[i]);
-        calls[i] = wire_dial(&mailbox->addresses[ranks[i]], &door);
+        calls[i] = mailbox_dial(mailbox, ranks[i]);
         if (calls[i].socket < 0)
             failure_keep_first(unreached, fail_to_reach(mailbox, ranks[i]));
     }
     for (unsigned i = 0; i < count; i++) {
-        if (calls[i].socket >= 0 && !wire_send(calls[i], contents, sizeof *contents, to_connect)) {
+        if (calls[i].socket >= 0 && !wire_send(calls[i], greeting, sizeof *greeting, to_connect)) {
             failure_keep_first(unreached, fail_to_reach(mailbox, ranks[i]));
             stream_hang_up(&calls[i]);
         }
@@ -166,7 +199,9 @@ enum status mailbox_send(const struct mailbox *mailbox, const struct occasion *o
                          const struct ticket *ticket, const struct failure *failure,
                          struct patience patience)
 {
-    struct contents contents = {mailbox->token, subject_of(mailbox, occasion), *ticket, *failure};
+    struct contents contents = {subject_of(mailbox, occasion), *ticket, *failure};
+    struct greeting greeting = {mailbox->token, .is_query = false};
+    memcpy(greeting.body, &contents, sizeof contents);
     struct failure unreached = {0};
     patience = patience_begin(patience);
     for (uint32_t rank = 0; rank < mailbox->ranks;) {
@@ -174,24 +209,44 @@ enum status mailbox_send(const struct mailbox *mailbox, const struct occasion *o
         for (; rank < mailbox->ranks && count < CALLS_AT_ONCE; rank++)
             if (rank != mailbox->rank && !occasion->left_out[rank])
                 some[count++] = rank;
-        send_some(mailbox, some, count, &contents, patience, &unreached);
+        send_some(mailbox, some, count, &greeting, patience, &unreached);
     }
     return failure_restore(&unreached);
 }
 
+/* One that is turned away calls again. */
+static void seat_visitor(struct mailbox *mailbox, const struct greeting *greeting,
+                         struct stream stream)
+{
+    struct visitor *visitor =
+        mailbox->visitor_count < MOST_VISITORS ? malloc(sizeof *visitor) : NULL;
+    if (!visitor) {
+        stream_hang_up(&stream);
+        return;
+    }
+    visitor->stream = stream;
+    memcpy(visitor->body, greeting->body, QUERY_BYTES);
+    LIST_INSERT_HEAD(&mailbox->visitors, visitor, link);
+    mailbox->visitor_count++;
+}
+
 static enum status collect_one(struct mailbox *mailbox)
 {
-    struct contents contents;
+    struct greeting greeting;
     struct stream stream;
     struct door door = door_of(mailbox, mailbox->rank);
-    TRY(lobby_take(mailbox->lobby, &door, &contents, &stream));
+    TRY(lobby_take(mailbox->lobby, &door, &greeting, &stream));
     if (stream.socket < 0)
         return STATUS_OK;
+    if (greeting.is_query) {
+        seat_visitor(mailbox, &greeting, stream);
+        return STATUS_OK;
+    }
     stream_hang_up(&stream);
     struct letter *letter = malloc(sizeof *letter);
     if (!letter)
         return fail_out_of_memory();
-    letter->contents = contents;
+    memcpy(&letter->contents, greeting.body, sizeof letter->contents);
     LIST_INSERT_HEAD(&mailbox->letters, letter, link);
     return STATUS_OK;
 }
@@ -210,29 +265,59 @@ static bool take(struct mailbox *mailbox, struct subject subject, struct content
     return false;
 }
 
-enum status mailbox_receive(struct mailbox *mailbox, uint32_t sender,
-                            const struct occasion *occasion, struct patience patience,
-                            struct ticket *ticket)
+static enum status await_letter(struct mailbox *mailbox, uint32_t sender, struct subject subject,
+                                struct patience patience, struct contents *contents)
 {
-    struct subject subject = subject_of(mailbox, occasion);
-    struct contents contents;
     for (patience = patience_begin(patience);;) {
         /* Another thread may collect this one's letter, but no poll is long. */
         struct pollfd watched[LOBBY_SOCKETS];
         pthread_mutex_lock(&mailbox->lock);
         enum status status = collect_one(mailbox);
-        bool found = take(mailbox, subject, &contents);
+        bool found = take(mailbox, subject, contents);
         unsigned count = lobby_watch(mailbox->lobby, watched);
         pthread_mutex_unlock(&mailbox->lock);
         if (found)
-            break;
+            return STATUS_OK;
         TRY(status);
         if (!patience_poll(patience, watched, count))
             return give_up_on(sender, patience);
     }
+}
+
+enum status mailbox_receive(struct mailbox *mailbox, uint32_t sender,
+                            const struct occasion *occasion, struct patience patience,
+                            struct ticket *ticket)
+{
+    struct contents contents;
+    mailbox->readers++;
+    enum status status =
+        await_letter(mailbox, sender, subject_of(mailbox, occasion), patience, &contents);
+    mailbox->readers--;
+    TRY(status);
     if (contents.failure.status != STATUS_OK)
         return fail(STATUS_REMOTE, "Rank %u of the parent failed: %.400s", sender,
                     contents.failure.text);
     *ticket = contents.ticket;
     return STATUS_OK;
+}
+
+/* While a letter is awaited, its reader has the lobby. It would sleep through one that another
+ * thread collected. */
+unsigned mailbox_watch(struct mailbox *mailbox, struct pollfd sockets[LOBBY_SOCKETS])
+{
+    pthread_mutex_lock(&mailbox->lock);
+    unsigned count = mailbox->readers ? 0 : lobby_watch(mailbox->lobby, sockets);
+    pthread_mutex_unlock(&mailbox->lock);
+    return count;
+}
+
+enum status mailbox_take_query(struct mailbox *mailbox, char body[QUERY_BYTES],
+                               struct stream *stream)
+{
+    pthread_mutex_lock(&mailbox->lock);
+    enum status status =
+        mailbox->readers || mailbox->visitor_count ? STATUS_OK : collect_one(mailbox);
+    *stream = take_visitor(mailbox, body);
+    pthread_mutex_unlock(&mailbox->lock);
+    return status;
 }

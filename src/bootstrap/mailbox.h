@@ -1,6 +1,6 @@
-/* How ranks of a communicator reach each other once it exists, to make another from it. That must
- * work when the data path has been revoked and some ranks are gone. A mailbox is only a listening
- * socket: the kernel keeps the letters until the rank comes for one, so there is no thread. */
+/* How ranks of a communicator reach each other once it exists: with a letter, to make another from
+ * it, or with a query about its health. That must work when the data path has been revoked and some
+ * ranks are gone. A mailbox is only a listening socket, which whoever expects either looks into. */
 #ifndef TUTTI_BOOTSTRAP_MAILBOX_H
 #define TUTTI_BOOTSTRAP_MAILBOX_H
 
@@ -15,6 +15,15 @@ struct occasion {
     uint64_t number;
 };
 
+enum { QUERY_BYTES = 640, MOST_VISITORS = 64 };
+
+/* All that a caller says. */
+struct greeting {
+    struct token token;
+    uint64_t is_query;
+    char body[QUERY_BYTES];
+};
+
 struct mailbox {
     struct lobby *lobby;
     uint32_t rank, ranks;
@@ -24,7 +33,10 @@ struct mailbox {
     union address *addresses; /* by rank */
 
     pthread_mutex_t lock;
-    LIST_HEAD(, letter) letters; /* for other occasions than the one that was awaited */
+    LIST_HEAD(, letter) letters;   /* for other occasions than the one that was awaited */
+    LIST_HEAD(, visitor) visitors; /* with queries that have not been taken */
+    unsigned visitor_count;
+    atomic_uint readers; /* that are waiting for letters */
     LIST_HEAD(, occasion_count) counts;
 };
 
@@ -47,5 +59,17 @@ enum status mailbox_send(const struct mailbox *mailbox, const struct occasion *o
 enum status mailbox_receive(struct mailbox *mailbox, uint32_t sender,
                             const struct occasion *occasion, struct patience patience,
                             struct ticket *ticket);
+
+/* Begins a call to another rank's mailbox, as wire_dial does. */
+struct stream mailbox_dial(const struct mailbox *mailbox, uint32_t rank);
+
+/* As lobby_watch and lobby_take, for queries. Whoever takes a stream answers on it, and hangs up.
+ */
+unsigned mailbox_watch(struct mailbox *mailbox, struct pollfd sockets[LOBBY_SOCKETS]);
+enum status mailbox_take_query(struct mailbox *mailbox, char body[QUERY_BYTES],
+                               struct stream *stream);
+
+/* For a forked child, whose copy of the listener would make a dead rank look alive. */
+void mailbox_forget(struct mailbox *mailbox);
 
 #endif

@@ -6,6 +6,7 @@
 #include "src/comm/executor.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
+#include "src/comm/health/watch.h"
 #include "src/comm/ladder.h"
 
 #include <stdlib.h>
@@ -71,8 +72,10 @@ static enum status agree_and_connect(struct comm *comm, struct bootstrap *bootst
     laps_end_phase(&comm->laps, "kernels");
     TRY(ladder_descend(comm, bootstrap, profiles, scratch));
     laps_end_phase(&comm->laps, "mapping");
-    if (bootstrap->ranks > 1)
+    if (bootstrap->ranks > 1) {
         TRY(mailbox_open(&comm->mailbox, bootstrap));
+        TRY(watch_admit(comm, bootstrap));
+    }
     return comm->model.cluster.domains > 1 ? gateway_open(comm, bootstrap, profiles) : STATUS_OK;
 }
 
@@ -173,7 +176,7 @@ static enum status report_end(const struct comm *comm)
 enum status comm_check_unbroken(const struct comm *comm)
 {
     routers_check((struct comm *)comm); /* what a kernel has reported is news only to the host */
-    return comm->broken ? failure_restore(&comm->breakage) : STATUS_OK;
+    return comm->broken && !comm->forgiven ? failure_restore(&comm->breakage) : STATUS_OK;
 }
 
 enum status comm_check_usable(const struct comm *comm)
@@ -187,17 +190,24 @@ enum status comm_drain(struct comm *comm)
     pthread_mutex_lock(&comm->in_use);
     enum status status = comm->closed ? STATUS_OK : comm->executor->drain(comm);
     alarm_heed(comm);
+    comm->drained = true;
     if (status == STATUS_OK && comm->aborted)
         status = report_end(comm);
     pthread_mutex_unlock(&comm->in_use);
     return status == STATUS_OK ? comm_check_unbroken(comm) : status;
 }
 
-void comm_revoke(struct comm *comm)
+static void end_waits(struct comm *comm)
 {
     comm->revoked = true;
     uint32_t *word = comm->abort_word;
     __atomic_store_n(word, 1, __ATOMIC_RELEASE);
+}
+
+void comm_revoke(struct comm *comm)
+{
+    comm->forgiven = true;
+    end_waits(comm);
 }
 
 void comm_break(struct comm *comm, enum status status)
@@ -207,20 +217,19 @@ void comm_break(struct comm *comm, enum status status)
     failure_keep_first(&comm->breakage, status);
     log_line(LOG_WARNING, "%s", comm->breakage.text);
     comm->broken = true;
-    comm_revoke(comm);
+    end_waits(comm);
 }
 
 void comm_lose_link(struct comm *comm, uint32_t peer, enum status status)
 {
-    (void)peer;
-    comm_break(comm, status);
+    watch_lose_link(comm, peer, status);
 }
 
 void comm_abort(struct comm *comm)
 {
     comm->aborted_ms = now_ms();
     comm->aborted = true;
-    comm_revoke(comm);
+    end_waits(comm);
 }
 
 enum status comm_settle(struct comm *comm)
@@ -228,6 +237,7 @@ enum status comm_settle(struct comm *comm)
     pthread_mutex_lock(&comm->in_use);
     enum status status = comm->executor->drain(comm);
     alarm_heed(comm);
+    watch_retire(comm);
     routers_close(comm);
     gateway_leave(comm);
     /* For a graph that is launched from now on. */
@@ -245,6 +255,7 @@ enum status comm_close(struct comm *comm)
 
 void comm_free(struct comm *comm)
 {
+    watch_discharge(comm);
     mailbox_destroy(&comm->mailbox);
     comm_let_go(comm);
 }

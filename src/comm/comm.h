@@ -42,7 +42,8 @@ struct comm {
     struct gpu *gpu;
     struct gateway *gateway; /* NULL if there is only one domain */
     struct router *_Atomic routers;
-    struct router *retired_routers; /* closed, but their memory has yet to be released */
+    struct router *retired_routers;  /* closed, but their memory has yet to be released */
+    struct patient *_Atomic patient; /* the watch's; NULL for a rank that is alone */
     size_t pool_on_gpu_bytes;
     size_t charged_bytes; /* to its GPU's budget */
     uint32_t neighbours; /* the ranks on this machine */
@@ -50,9 +51,12 @@ struct comm {
     struct alarm host_alarm;
     uint32_t *_Atomic abort_word; /* the host's address of what the domain's `abort` points to */
     atomic_bool revoked, aborted;
+    atomic_bool drained;  /* for good */
+    atomic_bool forgiven; /* the program has revoked it, and needs to hear of no failure */
     atomic_flag breaking;
     atomic_bool broken;
-    struct failure breakage; /* once it is broken */
+    struct failure breakage;      /* once it is broken */
+    struct failure failed_launch; /* of its latest call, which the peers then wait for in vain */
 
     /* Abort may come from another thread. It waits on this for a call that is under way. */
     pthread_mutex_t in_use;
@@ -77,7 +81,7 @@ enum status comm_connect(struct comm *comm);
 /* Fails once the communicator takes no more work. */
 enum status comm_check_usable(const struct comm *comm);
 
-/* Waits for the work that this rank has enqueued. */
+/* Waits for the work that this rank has enqueued, after which it takes no more. */
 enum status comm_drain(struct comm *comm);
 
 /* Both make every wait of this rank's work give up soon, and never block. An abort also ends its

@@ -11,7 +11,7 @@ enum {
     POLLS_BETWEEN_ABORT_CHECKS = 1024, /* about half a millisecond */
     /* Under Confidential Computing, a look at host memory may have to migrate its page. */
     POLLS_BETWEEN_CONFIDENTIAL_ABORT_CHECKS = 8 * POLLS_BETWEEN_ABORT_CHECKS,
-    SCRATCH_OFFSET = CACHE_LINE_BYTES,
+    SCRATCH_OFFSET = 64 * CACHE_LINE_BYTES,
 };
 
 _Static_assert(sizeof(struct alarm) <= SCRATCH_OFFSET, "the abort word begins an alarm");

@@ -151,12 +151,13 @@ enum status launcher_run(struct launcher *launcher, struct schedule *schedule, u
     CUstream stream = calls[0].stream;
     cuuint64_t capture;
     TRY(check_one_capture(calls, count, &capture));
+    schedule->captured = capture != NO_CAPTURE;
     TRY(gather_streams(launcher, calls, count));
     CUevent done;
     TRY(begin(launcher, stream, capture, &done));
     enum status status = announce_launch(calls, count);
     while (status == STATUS_OK && schedule_next(schedule, batch)) {
-        gateway_expect(gateway, &batch->head, capture != NO_CAPTURE);
+        gateway_expect(gateway, &batch->head, schedule->captured);
         status = module_launch(launcher->module, batch, stream);
     }
     if (status != STATUS_OK)

@@ -2,6 +2,7 @@
 
 #include "src/comm/alarm.h"
 #include "src/comm/executor.h"
+#include "src/comm/health/watch.h"
 
 static enum status run(struct comm *comm, const struct call *calls, size_t count)
 {
@@ -9,7 +10,14 @@ static enum status run(struct comm *comm, const struct call *calls, size_t count
     alarm_heed(comm);
     TRY(comm_check_usable(comm));
     TRY(schedule_open(&schedule, &comm->model, comm->options.rank, calls, count));
+    struct journal *journal = watch_journal(comm);
+    if (journal)
+        comm_domain(comm)->entry = journal_add_group(journal, calls, count, &schedule.digest);
     enum status status = comm->executor->run(comm, &schedule, calls, count);
+    if (journal && schedule.captured)
+        journal_keep_latest(journal);
+    comm->failed_launch.status = STATUS_OK;
+    failure_keep_first(&comm->failed_launch, status);
     schedule_close(&schedule);
     alarm_heed(comm);
     return status == STATUS_OK ? comm_check_usable(comm) : status;

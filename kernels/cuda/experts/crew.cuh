@@ -10,16 +10,6 @@ static_assert((int)WORKER_WARPS <= (int)MAX_CREWS, "each warp has its terms");
 
 #define WHOLE_WARP 0xffffffffu
 
-PORTABLE uint32_t team_member()
-{
-    return threadIdx.x;
-}
-
-PORTABLE uint32_t team_members()
-{
-    return WORKER_THREADS;
-}
-
 PORTABLE uint32_t team_crew()
 {
     return warp_index();
@@ -63,11 +53,6 @@ PORTABLE void member_post(void *word, uint64_t value)
 PORTABLE uint64_t member_peek(const void *word)
 {
     return load_acquire((const char *)word);
-}
-
-PORTABLE bool member_keep_waiting(struct team *team, uint32_t *polls)
-{
-    return keep_waiting(team->domain, polls);
 }
 
 PORTABLE uint32_t count_earlier(uint32_t members)

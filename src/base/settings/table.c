@@ -175,6 +175,12 @@ const struct description setting_table[SETTING_COUNT] = {
     [SETTING_INIT_TIMEOUT] = {"NCCL_TUTTI_INIT_TIMEOUT", KIND_NUMBER,
         "Seconds that init waits for the other ranks. 0 waits for ever.",
         .fallback = 1800, .most = 1000000},
+    [SETTING_STALL_WARNING] = {"NCCL_TUTTI_STALL_WARNING", KIND_NUMBER,
+        "Seconds that a call waits for a rank before one warning names it. 0 never warns.",
+        .fallback = 60, .most = 1000000},
+    [SETTING_TIMEOUT] = {"NCCL_TUTTI_TIMEOUT", KIND_NUMBER,
+        "Seconds that a call waits for a rank before all ranks get ncclTimeout. 0 waits for ever.",
+        .fallback = 0, .most = 1000000},
 };
 /* clang-format on */
 

@@ -2,6 +2,7 @@
 #include "kernels/cuda/experts/module.h"
 #include "src/comm/experts/wharf.h"
 #include "src/comm/gpu_launch.h"
+#include "src/comm/health/watch.h"
 #include "src/cuda/context.h"
 
 #include <stdlib.h>
@@ -46,6 +47,8 @@ static enum status launch_in_context(struct router *router, struct routed_call *
     struct turn turn;
     TRY(launcher_begin_turn(launcher, stream, &turn));
     router->captured |= turn.captured;
+    if (turn.captured && watch_journal(router->comm))
+        journal_keep_latest(watch_journal(router->comm));
     wharf_expect(router->wharf, call, turn.captured);
     enum status status = experts_module_launch(&router->gpu->module, call, stream);
     if (status != STATUS_OK)

@@ -3,6 +3,7 @@
 #include "src/base/log.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/experts/wharf.h"
+#include "src/comm/health/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -107,6 +108,7 @@ static enum status prepare(struct router *router)
     const struct cluster *cluster = &comm->model.cluster;
     struct routing *routing = &router->routing;
     routing->domain = *comm_domain(comm);
+    routing->domain.digest = 0;
     routing->rank = comm->options.rank;
     router->mapping =
         (struct mapping){arena_kind(comm), comm->mapping.context, .maker = pthread_self()};
@@ -185,6 +187,12 @@ static enum status run(struct router *router, struct routed_call *call, void *st
 {
     TRY(comm_check_usable(router->comm));
     call->routing = router->routing;
+    struct journal *journal = watch_journal(router->comm);
+    if (journal)
+        call->routing.domain.entry =
+            journal_add(journal, (struct signature){call->tokens, call->slot,
+                                                    .form = call->trip == TRIP_OUT ? FORM_DISPATCH
+                                                                                   : FORM_COMBINE});
     TRY(executor_of(router->comm)->run(router, call, stream));
     /* Every rank is told by its kernel, but this one's caller need not wait for that. */
     if (call->trip == TRIP_OUT && call->tokens > router->shape.max_tokens)

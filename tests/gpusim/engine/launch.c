@@ -120,10 +120,14 @@ static double seconds_now(void)
 static bool run_idle_round(struct grid *grid)
 {
     double start = seconds_now(), waited = start - grid->idle_since;
-    bool insists = grid->insisting < (waited < 1 ? waited / 64 : waited / 4);
-    bool progressed = run_round(grid, insists);
-    if (insists)
-        grid->insisting += seconds_now() - start;
+    double allowed = waited / 64 + (waited < 0.5 ? 0 : (waited - 0.5) / 4);
+    bool progressed = grid->insisting >= allowed && run_round(grid, false);
+    while (!progressed && grid->insisting < allowed) {
+        progressed = run_round(grid, true);
+        double end = seconds_now();
+        grid->insisting += end - start;
+        start = end;
+    }
     return progressed;
 }
 

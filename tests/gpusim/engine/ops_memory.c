@@ -128,7 +128,8 @@ static void store(struct warp *warp, const struct instr *in, lanes_t lanes)
             order_store(&a, buffer.bytes);
         if (!direct)
             access_write(&a, buffer.bytes);
-        if (a.region->space == SPACE_GLOBAL)
+        if (a.region->space == SPACE_GLOBAL &&
+            !(warp->watches_clock && a.backing->gpu == GPUSIM_HOST))
             warp_progressed(warp);
     }
     if (warp->launch->hostile)

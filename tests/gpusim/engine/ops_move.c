@@ -118,7 +118,7 @@ static uint64_t read_time(struct warp *warp)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    warp->spinning = true; /* a loop that watches the time is waiting */
+    warp->spinning = warp->watches_clock = true; /* a loop that watches the time is waiting */
     return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 

@@ -308,7 +308,8 @@ static void end_polling(const struct access *a)
 void order_store(const struct access *a, const uint8_t *bytes)
 {
     counts_write(a);
-    end_polling(a);
+    if (!glances_note_store(a))
+        end_polling(a);
     if (!is_tracked(a))
         return;
     check_races(a, TOUCH_WRITE);

@@ -54,6 +54,8 @@ struct glances {
     uint64_t last_polls[LANES];
     uint32_t polls[LANES]; /* since the lane's last store or glance */
     lanes_t open;
+    lanes_t weary;           /* those that have glanced after many polls, since their last store */
+    uint32_t reports[LANES]; /* their stores to host memory, until they poll again */
     struct glance latest[LANES];
 };
 
@@ -125,6 +127,9 @@ void polls_end(struct warp_order *order, lanes_t lanes);
 
 /* glances.c. Counts a strong load's accesses to host memory, and learns what earlier ones were. */
 void glances_note(const struct access *access, lanes_t repeating);
+
+/* Whether a store may be one that only tells the host of a long wait, which then goes on. */
+bool glances_note_store(const struct access *access);
 void glances_end(struct glances *glances, lanes_t lanes);
 
 /* counts.c; each does nothing without --stats. */

@@ -118,13 +118,15 @@ void warp_exit(struct warp *warp, lanes_t lanes)
     barriers_note_exit(warp);
 }
 
-void warp_polled(struct warp *warp, bool same)
+void warp_polled(struct warp *warp, enum sight sight)
 {
     /* The count catches a loop over more addresses than can be watched. */
-    if (same || ++warp->quiet_polls > MAX_QUIET_POLLS)
+    if (sight == SIGHT_SAME || ++warp->quiet_polls > MAX_QUIET_POLLS) {
         warp->spinning = true;
-    else
+    } else if (sight == SIGHT_CHANGED || !warp->watches_clock) {
         warp->block->progressed = true;
+        warp->watches_clock = false;
+    }
 }
 
 static bool runs_before(const struct group *a, const struct group *b)
@@ -197,7 +199,7 @@ void block_start(struct block *block, uint64_t number)
         warp->live = low_bits(smaller(LANES, launch->threads - i * LANES));
         warp->groups[0] = (struct group){launch->code->instrs, frame, warp->live, GROUP_READY};
         warp->group_count = 1;
-        warp->spinning = false;
+        warp->spinning = warp->watches_clock = false;
         warp->quiet_polls = warp->paused_turns = 0;
         warp->watches.count = 0;
         memset(warp->executed, 0, sizeof warp->executed);

@@ -43,9 +43,10 @@ struct warp {
     struct frame *frame;
     lanes_t lanes;
     lanes_t live;
-    uint32_t steps; /* instructions that the running lanes have done and `executed` lacks */
-    int budget;     /* backward branches left in this turn */
-    bool spinning;  /* yield at the next backward branch */
+    uint32_t steps;     /* instructions that the running lanes have done and `executed` lacks */
+    int budget;         /* backward branches left in this turn */
+    bool spinning;      /* yield at the next backward branch */
+    bool watches_clock; /* then telling the host, or looking about, does not end its wait */
     uint32_t paused_turns;
     uint32_t index;
     struct block *block;
@@ -137,13 +138,14 @@ void warp_exit(struct warp *warp, lanes_t lanes);
 void warp_thread_id(const struct warp *warp, unsigned lane, uint32_t id[3]);
 
 /* Follows a strong load. A warp that sees the same again is spinning. */
-void warp_polled(struct warp *warp, bool same);
+void warp_polled(struct warp *warp, enum sight sight);
 
 INLINE void warp_progressed(struct warp *warp)
 {
     warp->block->progressed = true;
     warp->spinning = false;
     warp->quiet_polls = 0;
+    warp->watches_clock = false;
 }
 
 INLINE uint64_t warp_base(const struct warp *warp, enum base base)

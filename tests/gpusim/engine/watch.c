@@ -13,20 +13,22 @@ static uint64_t fold(const uint8_t *bytes, unsigned size)
     }
 }
 
-bool watches_note(struct watches *watches, const uint8_t *host, const uint8_t *seen, unsigned size,
-                  uint64_t digest)
+enum sight watches_note(struct watches *watches, const uint8_t *host, const uint8_t *seen,
+                        unsigned size, uint64_t digest)
 {
     unsigned used = smaller(watches->count, WATCHES), i = 0;
     while (i < used && watches->hosts[i] != host)
         i++;
-    bool same = i < used && watches->digests[i] == digest;
+    enum sight sight = i == used                       ? SIGHT_FIRST
+                       : watches->digests[i] == digest ? SIGHT_SAME
+                                                       : SIGHT_CHANGED;
     if (i == used)
         i = watches->count++ % WATCHES;
     watches->sizes[i] = size;
     watches->hosts[i] = host;
     watches->values[i] = fold(seen, size);
     watches->digests[i] = digest;
-    return same;
+    return sight;
 }
 
 bool watches_changed(struct watches *watches)

@@ -17,9 +17,11 @@ struct watches {
     uint64_t digests[WATCHES];
 };
 
-/* Returns whether the warp saw the same there the last time. */
-bool watches_note(struct watches *watches, const uint8_t *host, const uint8_t *seen, unsigned size,
-                  uint64_t digest);
+enum sight { SIGHT_FIRST, SIGHT_SAME, SIGHT_CHANGED };
+
+/* Compares it with what the warp saw there the last time. */
+enum sight watches_note(struct watches *watches, const uint8_t *host, const uint8_t *seen,
+                        unsigned size, uint64_t digest);
 bool watches_changed(struct watches *watches);
 
 #endif

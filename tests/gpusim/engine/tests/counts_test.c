@@ -75,6 +75,21 @@ Test(counts, lanes_that_wait_without_polling_share_the_wait)
     EXPECT(0, 0, "patience", 9);
 }
 
+/* It stores to host memory after its look at poll 100. */
+#define TELLING(last)                                                                              \
+    "mov.u32 %r2, 0; AGAIN: ld.acquire.sys.u32 %r0, [%gpu1]; add.u32 %r2, %r2, 1;"                 \
+    "setp.eq.u32 %p0, %r2, 100; @%p0 ld.relaxed.sys.u32 %r1, [%host];"                             \
+    "@%p0 st.relaxed.sys.u32 [%host+8], 1; setp.lt.u32 %p0, %r2, " #last "; @%p0 bra AGAIN;"
+
+Test(counts, a_store_that_tells_of_a_wait_is_part_of_it_if_it_goes_on)
+{
+    RUN({{TELLING(101)}, 0, 1}, {{TELLING(100)}, 1, 1});
+    EXPECT(0, 0, "host_accesses", 0);
+    EXPECT(0, 0, "host_polls", 2);
+    EXPECT(1, 0, "host_accesses", 2);
+    EXPECT(1, 0, "host_polls", 0);
+}
+
 Test(counts, a_look_at_host_memory_between_waits_is_no_poll)
 {
     RUN({{IMPATIENT(64) "ld.relaxed.sys.u32 %r1, [%host];"

@@ -1,0 +1,188 @@
+#include "src/comm/health/accounts.h"
+
+#include "src/base/span.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    FRESH_MS = 2000,    /* after its latest report, for a wait to count as going on */
+    LONGEST_CHAIN = 32, /* so that an end which has begun to wait is forgotten in a cycle */
+    NAMED_RANKS = 4,
+};
+
+struct phrase rank_show(const struct patient *patient, uint32_t rank)
+{
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase, "%u (process %u on %.64s)", rank,
+             patient->identities[rank].process, patient->identities[rank].host);
+    return phrase;
+}
+
+bool suspect_is_awaited(const struct suspect *suspect)
+{
+    return suspect->lasted_ms > 0 && now_ms() < suspect->reported_ms + FRESH_MS;
+}
+
+struct account suspect_account(const struct suspect *suspect)
+{
+    bool is_silent = suspect->inquiry.open && now_ms() > suspect->inquiry.began_ms + 500;
+    bool is_end = suspect->fate || suspect->unreached_ms || is_silent;
+    if (!is_end && suspect->account.doing[0])
+        return suspect->account;
+    struct account account = {.chain = is_end ? 0 : UINT32_MAX};
+    text_append(account.doing, sizeof account.doing, "%s",
+                suspect->fate           ? suspect->fate
+                : suspect->unreached_ms ? "cannot be reached"
+                : is_silent             ? "does not answer: it may be stopped, or its host cut off"
+                                        : "has not been heard from");
+    return account;
+}
+
+struct phrase call_needing(struct patient *patient, uint32_t peer)
+{
+    struct phrase latest;
+    const struct suspect *suspect;
+    LIST_FOREACH (suspect, &patient->suspects, link)
+        if (suspect_is_awaited(suspect))
+            return journal_show(&patient->journal, patient->stall.entry, peer);
+    return journal_recall(&patient->journal, 0, &latest, &(uint64_t){0})
+               ? latest
+               : (struct phrase){"a call"};
+}
+
+/* The awaited rank that is nearest to one which waits for nobody, or NULL. */
+static const struct suspect *chief_suspect(const struct patient *patient)
+{
+    const struct suspect *suspect, *chief = NULL;
+    LIST_FOREACH (suspect, &patient->suspects, link)
+        if (suspect_is_awaited(suspect) &&
+            (!chief || suspect_account(suspect).chain < suspect_account(chief).chain))
+            chief = suspect;
+    return chief;
+}
+
+/* A chain that ends in this rank is from before it began to wait. */
+static bool has_end(const struct patient *patient, const struct account *account)
+{
+    return account->chain != UINT32_MAX &&
+           (account->end_name != patient->name || account->end_rank != patient_rank(patient));
+}
+
+/* `asked` and `waiting` are this rank in the caller's communicator, and in the one that holds it
+ * up. */
+static struct account account_of_wait(const struct patient *asked, struct patient *waiting,
+                                      const struct suspect *chief)
+{
+    char where[32] = "";
+    if (asked != waiting)
+        snprintf(where, sizeof where, " of communicator %08x", waiting->name);
+    struct account own = suspect_account(chief);
+    if (own.chain == 0) {
+        own.end_name = waiting->name;
+        own.end_rank = chief->rank;
+        snprintf(own.end_of_chain, sizeof own.end_of_chain, "In the end, rank %.100s%s %.160s.",
+                 rank_show(waiting, chief->rank).text, where, own.doing);
+    }
+    own.chain = has_end(asked, &own) && own.chain < LONGEST_CHAIN ? own.chain + 1 : UINT32_MAX;
+    snprintf(own.doing, sizeof own.doing, "waits for rank %u%s, in %s", chief->rank, where,
+             call_needing(waiting, chief->rank).text);
+    return own;
+}
+
+struct account own_account(const struct patients *all, struct patient *patient)
+{
+    const struct suspect *chief = chief_suspect(patient);
+    if (chief)
+        return account_of_wait(patient, patient, chief);
+    struct patient *other;
+    LIST_FOREACH (other, all, link)
+        if (other->name != patient->name &&
+            other->comm->options.device == patient->comm->options.device &&
+            (chief = chief_suspect(other)))
+            return account_of_wait(patient, other, chief);
+
+    struct account account = {.chain = 0};
+    struct phrase latest;
+    uint64_t number;
+    if (journal_recall(&patient->journal, 0, &latest, &number))
+        text_append(account.doing, sizeof account.doing,
+                    "is late: its latest call was number %" PRIu64 ", %s", number, latest.text);
+    else
+        text_append(account.doing, sizeof account.doing, "is late: it has made no call yet");
+    return account;
+}
+
+static void name_others(const struct patient *patient, const struct suspect *chief, char *text)
+{
+    unsigned others = 0;
+    const struct suspect *suspect;
+    LIST_FOREACH (suspect, &patient->suspects, link)
+        if (suspect != chief && suspect_is_awaited(suspect) && others++ < NAMED_RANKS)
+            text_append(text, FAILURE_BYTES, others == 1 ? " It also waits for rank %u" : ", %u",
+                        suspect->rank);
+    if (others > NAMED_RANKS)
+        text_append(text, FAILURE_BYTES, " and %u more", others - NAMED_RANKS);
+    text_append(text, FAILURE_BYTES, others ? "." : "");
+}
+
+void describe_wait(struct patient *patient, char text[FAILURE_BYTES])
+{
+    const struct suspect *chief = chief_suspect(patient);
+    struct account account = suspect_account(chief);
+    text[0] = '\0';
+    text_append(text, FAILURE_BYTES,
+                "Rank %u of communicator %08x has waited %u s in %s. Rank %s %s.",
+                patient_rank(patient), patient->name, chief->lasted_ms / 1000,
+                call_needing(patient, chief->rank).text, rank_show(patient, chief->rank).text,
+                account.doing);
+    if (account.chain > 0 && !has_end(patient, &account))
+        text_append(text, FAILURE_BYTES,
+                    " If the ranks wait in a cycle, make their calls in one order.");
+    else if (account.chain > 0)
+        text_append(text, FAILURE_BYTES, " %s", account.end_of_chain);
+    name_others(patient, chief, text);
+}
+
+static struct phrase show_listed(const struct listing *listing, uint64_t place, bool in_group)
+{
+    if (listing->count == 0)
+        return (struct phrase){"something that is no longer on record"};
+    struct phrase phrase = {"nothing"};
+    if (place < listing->count)
+        phrase = place < LISTED_CALLS ? signature_show(&listing->calls[place])
+                                      : (struct phrase){"something else"};
+    if (in_group)
+        text_append(phrase.text, sizeof phrase,
+                    place < LISTED_CALLS ? " as %" PRIu64 " of a group of %" PRIu64
+                                         : " from %" PRIu64 " on in a group of %" PRIu64,
+                    place + 1, listing->count);
+    return phrase;
+}
+
+enum status fail_for_calls(struct patient *patient, uint64_t own_stamp, uint32_t peer,
+                           const struct listing *theirs)
+{
+    struct listing own;
+    journal_list(&patient->journal, stamp_digest(own_stamp), &own);
+    uint64_t place = 0, common = smaller(smaller(own.count, theirs->count), LISTED_CALLS);
+    while (place < common && !memcmp(&own.calls[place], &theirs->calls[place], sizeof *own.calls))
+        place++;
+    bool in_group = own.count > 1 || theirs->count > 1;
+    return fail(STATUS_USAGE,
+                "Ranks differ in collective number %u: rank %u calls %s, but rank %s calls %s. All "
+                "ranks must make the same collectives, in the same order and groups.",
+                stamp_number(own_stamp), patient_rank(patient),
+                show_listed(&own, place, in_group).text, rank_show(patient, peer).text,
+                show_listed(theirs, place, in_group).text);
+}
+
+enum status fail_for_lengths(struct patient *patient, uint32_t sender, const struct report *report)
+{
+    return fail(STATUS_USAGE,
+                "Rank %s calls ncclSend with %" PRIu64 " bytes, but rank %u calls ncclRecv for it "
+                "with %" PRIu64 " bytes. Give both calls the same count and type.",
+                rank_show(patient, sender).text, length_in_envelope(report->sent_envelope),
+                patient_rank(patient), length_in_envelope(report->expected_envelope));
+}

@@ -1,0 +1,145 @@
+#include "src/comm/health/checkup.h"
+
+#include "src/comm/health/accounts.h"
+#include "src/comm/health/diagnosis.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum { QUERIES_AT_ONCE = 64, DEAF_MS = 200 };
+
+/* A program may reset its GPU or exit with the communicator alive, which takes this memory away.
+ * Passing through a pipe turns that into an error. */
+static bool copy_safely(void *to, const void *from, size_t bytes, const int probe[2])
+{
+    enum { PIECE_BYTES = 4096 }; /* which any pipe holds */
+    for (size_t at = 0; at < bytes; at += PIECE_BYTES) {
+        ssize_t piece = smaller(bytes - at, PIECE_BYTES);
+        ssize_t written = write(probe[1], (const char *)from + at, piece);
+        if (written <= 0 || read(probe[0], (char *)to + at, written) != piece)
+            return false;
+    }
+    return true;
+}
+
+/* A copy may tear a word that is being written, so a word that differs in two stays as it was. */
+static void keep_steady_words(struct stall *first, const struct stall *second,
+                              const struct stall *earlier)
+{
+    for (size_t i = 0; i < sizeof *first / sizeof(uint64_t); i++)
+        if (((uint64_t *)first)[i] != ((const uint64_t *)second)[i])
+            ((uint64_t *)first)[i] = ((const uint64_t *)earlier)[i];
+}
+
+void checkup_read_reports(struct patient *patient, const int probe[2])
+{
+    if (patient->retired || patient->comm->revoked || patient->cause.status != STATUS_OK)
+        return;
+    const struct stall *shared = &((const struct alarm *)patient->comm->abort_word)->stall;
+    struct stall first, second;
+    size_t head_bytes = offsetof(struct stall, reports);
+    if (!copy_safely(&first, shared, head_bytes, probe) ||
+        memcmp(&first, &patient->stall, head_bytes) == 0 ||
+        !copy_safely(&first, shared, sizeof first, probe) ||
+        !copy_safely(&second, shared, sizeof second, probe))
+        return;
+    keep_steady_words(&first, &second, &patient->stall);
+    diagnose_stall(patient, &first);
+}
+
+enum standing patient_standing(const struct patient *patient)
+{
+    const struct comm *comm = patient->comm;
+    return patient->retired || comm->aborted ? STANDING_LEFT
+           : comm->revoked                   ? STANDING_REVOKED
+           : comm->drained                   ? STANDING_FINALIZED
+                                             : STANDING_PRESENT;
+}
+
+static void compare_stamps(struct patient *patient, const struct query *query, struct reply *reply)
+{
+    for (size_t i = 0; i < COMPARED_STAMPS && !reply->odd_stamp; i++) {
+        uint64_t theirs = query->stamps[i], own = patient_stamp(patient, stamp_number(theirs));
+        if (theirs && own != theirs)
+            reply->odd_stamp = own;
+    }
+    if (reply->odd_stamp)
+        journal_list(&patient->journal, stamp_digest(reply->odd_stamp), &reply->odd_calls);
+}
+
+static void answer(const struct patients *all, struct patient *patient, const struct query *query,
+                   struct stream stream)
+{
+    struct reply reply;
+    memset(&reply, 0, sizeof reply);
+    if (query->cause == STATUS_OK) {
+        compare_stamps(patient, query, &reply);
+        reply.account = own_account(all, patient);
+    } else if (!patient->retired) {
+        struct failure cause = {.status = query->cause};
+        memcpy(cause.text, query->text, FAILURE_BYTES);
+        patient_fail(patient, &cause, query->from);
+    }
+    reply.standing = patient_standing(patient);
+    reply.doubted = patient->doubt.rank;
+    reply.cause = patient->cause;
+    reply.stamp = patient->stall.stamp;
+    query_answer(stream, &reply);
+}
+
+static void answer_queries(const struct patients *all, struct patient *patient)
+{
+    for (unsigned i = 0; i < QUERIES_AT_ONCE && now_ms() >= patient->deaf_until_ms; i++) {
+        struct query query;
+        struct stream stream;
+        if (query_take(&patient->comm->mailbox, &query, &stream) != STATUS_OK)
+            patient->deaf_until_ms = now_ms() + DEAF_MS;
+        if (stream.socket < 0)
+            return;
+        answer(all, patient, &query, stream);
+    }
+}
+
+/* The program learns last. It may exit at once, and the others would then blame this rank. */
+static void tell_and_break(struct patient *patient)
+{
+    if (patient->herald && !herald_advance(patient->herald)) {
+        herald_close(patient->herald);
+        patient->herald = NULL;
+    }
+    if (!patient->retired && (!patient->herald || now_ms() >= patient->break_ms))
+        comm_break(patient->comm, failure_restore(&patient->own_cause));
+}
+
+void checkup(const struct patients *all, struct patient *patient)
+{
+    if (patient->comm->broken)
+        patient_fail(patient, &patient->comm->breakage, NO_RANK);
+    answer_queries(all, patient);
+    if (patient->cause.status == STATUS_OK && !patient->retired && !patient->comm->revoked)
+        diagnose_suspects(patient);
+    else
+        patient_drop_suspects(patient);
+    if (patient->cause.status != STATUS_OK)
+        tell_and_break(patient);
+}
+
+size_t checkup_watch(struct patient *patient, struct pollfd *sockets, size_t room)
+{
+    if (room < LOBBY_SOCKETS + HERALD_CALLS)
+        return 0;
+    size_t count =
+        now_ms() < patient->deaf_until_ms ? 0 : mailbox_watch(&patient->comm->mailbox, sockets);
+    if (patient->herald)
+        count += herald_watch(patient->herald, sockets + count);
+    const struct suspect *suspect;
+    LIST_FOREACH (suspect, &patient->suspects, link)
+        if (suspect->inquiry.open && count < room)
+            sockets[count++] = inquiry_watch(&suspect->inquiry);
+    return count;
+}
+
+bool checkup_is_urgent(const struct patient *patient)
+{
+    return patient->herald || (patient->doubt.rank != NO_RANK && !LIST_EMPTY(&patient->suspects));
+}
