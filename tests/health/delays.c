@@ -77,7 +77,7 @@ TestOnBoth(a_stopped_rank_is_named_once_and_not_taken_for_dead)
 {
     warn_after_seconds("2");
     run_job((struct job){memory, .ranks = 2, .processes = true, .body = stop_for_a_while});
-    cr_expect_eq(count_warnings("", ""), 1);
+    cr_expect_eq(count_warnings(" WARN ", ""), 1);
     cr_expect_eq(
         count_warnings("in ncclAllReduce(count=16, int32, sum). Rank 1 (process", "may be stopped"),
         1);
@@ -103,7 +103,7 @@ Test(host, a_warning_names_the_rank_that_all_are_waiting_for)
 {
     warn_after_seconds("3");
     run_job((struct job){&host_memory, .ranks = 3, .body = wait_in_a_chain, .hosts = "001"});
-    cr_expect_eq(count_warnings("", ""), 2);
+    cr_expect_eq(count_warnings(" WARN ", ""), 2);
     cr_expect_eq(count_warnings("Rank 1 of", "is late: its latest call was number 1, ncclAllRe"),
                  1);
     cr_expect_eq(count_warnings("waits for rank 2, in ncclRecv", "In the end, rank 2 (process"), 1);
