@@ -38,6 +38,7 @@ include tests/topo/local.mk
 include tests/local.mk
 include tests/experts/local.mk
 include tests/health/local.mk
+include tests/chaos/local.mk
 include tests/mapping/local.mk
 include tests/reports/local.mk
 include tests/verbs/local.mk

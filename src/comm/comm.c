@@ -41,6 +41,7 @@ enum status comm_create(const struct comm_options *options, struct comm **create
     comm->abort_word = &comm->host_alarm.abort;
     mailbox_init(&comm->mailbox);
     pthread_mutex_init(&comm->in_use, NULL);
+    pthread_mutex_init(&comm->breaking, NULL);
 
     failure_keep_first(&comm->early_failure, read_settings(comm));
     if (comm->early_failure.status == STATUS_OK)
@@ -210,13 +211,20 @@ void comm_revoke(struct comm *comm)
     end_waits(comm);
 }
 
+void comm_keep_cause(struct comm *comm, enum status status)
+{
+    pthread_mutex_lock(&comm->breaking);
+    failure_keep_first(&comm->breakage, status);
+    pthread_mutex_unlock(&comm->breaking);
+}
+
 void comm_break(struct comm *comm, enum status status)
 {
-    if (comm->revoked || atomic_flag_test_and_set(&comm->breaking))
+    if (comm->revoked)
         return;
-    failure_keep_first(&comm->breakage, status);
-    log_line(LOG_WARNING, "%s", comm->breakage.text);
-    comm->broken = true;
+    comm_keep_cause(comm, status);
+    if (!atomic_exchange(&comm->broken, true))
+        log_line(LOG_WARNING, "%s", comm->breakage.text);
     end_waits(comm);
 }
 
@@ -265,6 +273,7 @@ void comm_let_go(struct comm *comm)
     if (--comm->holders > 0)
         return;
     cluster_free(&comm->model.cluster);
+    pthread_mutex_destroy(&comm->breaking);
     pthread_mutex_destroy(&comm->in_use);
     free(comm);
 }

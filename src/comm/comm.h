@@ -46,16 +46,16 @@ struct comm {
     struct patient *_Atomic patient; /* the watch's; NULL for a rank that is alone */
     size_t pool_on_gpu_bytes;
     size_t charged_bytes; /* to its GPU's budget */
-    uint32_t neighbours; /* the ranks on this machine */
+    uint32_t neighbours;  /* the ranks on this machine */
 
     struct alarm host_alarm;
     uint32_t *_Atomic abort_word; /* the host's address of what the domain's `abort` points to */
     atomic_bool revoked, aborted;
     atomic_bool drained;  /* for good */
     atomic_bool forgiven; /* the program has revoked it, and needs to hear of no failure */
-    atomic_flag breaking;
+    pthread_mutex_t breaking;
     atomic_bool broken;
-    struct failure breakage;      /* once it is broken */
+    struct failure breakage;      /* under that lock until it is broken */
     struct failure failed_launch; /* of its latest call, which the peers then wait for in vain */
 
     /* Abort may come from another thread. It waits on this for a call that is under way. */
@@ -89,7 +89,9 @@ enum status comm_drain(struct comm *comm);
 void comm_revoke(struct comm *comm);
 void comm_abort(struct comm *comm);
 
-/* Revokes it for a failure that was found while its work ran, of which the first is kept. */
+/* Both take this thread's failure, found while the communicator's work ran, and keep the first. A
+ * break also ends its waits. */
+void comm_keep_cause(struct comm *comm, enum status status);
 void comm_break(struct comm *comm, enum status status);
 enum status comm_check_unbroken(const struct comm *comm);
 

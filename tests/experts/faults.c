@@ -187,10 +187,8 @@ static void miss_a_far_rank(struct rank *rank)
         struct batch batch;
         batch_open(&batch, rank, router, (struct scenario){.config = &base_config});
         tuttiDispatch(router, &batch.dispatch, tuttiSendAndReceive, rank->stream);
-        await_error(rank, ncclRemoteError, "");
-        const char *text = ncclGetLastError(rank->comm);
-        require(strstr(text, "needs rank 2") || strstr(text, rank->rank ? "Rank 0's" : "Rank 1's"),
-                "the error names neither rank 2 nor the neighbour that missed it: %s", text);
+        await_error(rank, ncclRemoteError, "Rank 2 (process");
+        await_error(rank, ncclRemoteError, "needs it for tuttiDispatch(");
         abort_comm(rank);
         batch_close(&batch);
     }

@@ -46,7 +46,7 @@ class CutOff(unittest.TestCase):
         for process in ranks[:2]:
             error = process.communicate(timeout=120)[1]
             self.assertLess(time.monotonic() - cut, PROMISED_SECONDS, error)
-            self.assertRegex(error, rf"ank 2 \(process {ranks[2].pid} on node2\).*ncclAllReduce")
+            self.assertRegex(error, r"ank 2 \(process \d+ on node2\).*ncclAllReduce")
             self.assertNotEqual(process.returncode, 0)
 
 

@@ -34,6 +34,7 @@ static void cross_wraps(struct rank *rank)
         rank_meet(rank);
         set_counter(rank, FLAG_COUNTER, (UINT64_C(1) << powers[i]) - 2);
         set_counter(rank, BULK_COUNTER, (UINT64_C(1) << powers[i]) - 2);
+        set_counter(rank, STAMP_COUNTER, (UINT64_C(1) << powers[i]) - 2);
         set_queues(rank, (UINT64_C(1) << powers[i]) - 2 * CACHE_LINE_BYTES);
         rank_meet(rank);
         struct trial trials[] = {

@@ -247,6 +247,8 @@ Test(host, the_transport_that_is_asked_for_is_used_or_refused)
 
 /* ---- Failures ---- */
 
+#define NEEDS_RANK_1 "has ended its communicator, but rank 0 needs it for ncclAllReduce"
+
 static void require_breakage(struct rank *rank, const char *text)
 {
     int *data = rank->memory->allocate(sizeof *data);
@@ -267,7 +269,7 @@ static void leave_early(struct rank *rank)
 {
     add_up(rank);
     if (rank->rank == 0)
-        require_breakage(rank, "Rank 0 still needs rank 1, which has destroyed");
+        require_breakage(rank, NEEDS_RANK_1);
 }
 
 static void leave_before_any_call(struct rank *rank)
@@ -278,7 +280,7 @@ static void leave_before_any_call(struct rank *rank)
     }
     rank_meet(rank);
     if (rank->rank == 0)
-        require_breakage(rank, "Rank 0 needs rank 1.");
+        require_breakage(rank, NEEDS_RANK_1);
 }
 
 TestOnBoth(a_peer_that_is_needed_and_gone_is_named)
@@ -300,7 +302,7 @@ static void exit_after_sending(struct rank *rank)
     usleep(200000);
     require(!*ncclGetLastError(NULL), "\"%s\" is no error yet", ncclGetLastError(NULL));
     run_trials(rank, &trial, 1);
-    require_breakage(rank, "Rank 0 needs rank 1.");
+    require_breakage(rank, NEEDS_RANK_1);
 }
 
 Test(host, a_peer_that_exits_after_its_last_call_harms_nobody)
@@ -317,7 +319,7 @@ static void wait_in_a_chain(struct rank *rank)
         rank->comm = NULL;
     } else {
         require_result(ncclRecv(&(int){0}, 1, ncclInt32, rank->rank - 1, rank->comm, NULL),
-                       ncclRemoteError, rank->rank == 1 ? "needs rank 0" : "needs rank 1");
+                       ncclRemoteError, "but rank 1 needs it for ncclRecv(count=1, int32, peer=0)");
     }
     rank_meet(rank);
 }

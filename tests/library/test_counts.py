@@ -10,6 +10,7 @@ from tests.buildtree import BUILD, LIBRARY, require_cuda
 from tests.perf.bench import command, run
 
 RANKS = 8
+STAMP_BYTES = 8 * (RANKS - 1)  # with which a rank tells each peer what it has called
 KIB = 1 << 10
 MIB = 1 << 20
 
@@ -36,8 +37,8 @@ class Counts(unittest.TestCase):
             self.assertLessEqual(record["blocks"], 32)
             self.assertEqual(record["host_accesses"], 0)
             self.assertFalse(0 < record["patience"] < 1024, "a short wait touched host memory")
-            self.assertGreaterEqual(record["link_bytes_out"], link_bytes * 0.98)
-            self.assertLessEqual(record["link_bytes_out"], link_bytes * 1.02)
+            self.assertGreaterEqual(record["link_bytes_out"] - STAMP_BYTES, link_bytes * 0.98)
+            self.assertLessEqual(record["link_bytes_out"] - STAMP_BYTES, link_bytes * 1.02)
 
     def test_small_allreduce_takes_one_hop(self):
         for size in (KIB, 32 * KIB):

@@ -62,7 +62,7 @@ static void fill(struct patient *patient, struct bulletin *bulletin)
                 patient->cause.status  ? "failed"
                 : bulletin->wait_count ? "waiting"
                                        : states[patient_standing(patient)]);
-    text_append(bulletin->cause, sizeof bulletin->cause, "%s", patient->own_cause.text);
+    text_append(bulletin->cause, sizeof bulletin->cause, "%s", patient->cause.text);
     for (struct phrase phrase; bulletin->call_count < BULLETIN_CALLS; bulletin->call_count++) {
         const __auto_type call = &bulletin->calls[bulletin->call_count];
         if (!journal_recall(&patient->journal, bulletin->call_count, &phrase, &call->number))

@@ -108,7 +108,7 @@ static void tell_and_break(struct patient *patient)
         patient->herald = NULL;
     }
     if (!patient->retired && (!patient->herald || now_ms() >= patient->break_ms))
-        comm_break(patient->comm, failure_restore(&patient->own_cause));
+        comm_break(patient->comm, failure_restore(&patient->cause));
 }
 
 void checkup(const struct patients *all, struct patient *patient)

@@ -33,6 +33,7 @@ void patient_fail(struct patient *patient, const struct failure *cause, uint32_t
 {
     if (patient->cause.status != STATUS_OK)
         return;
+    comm_keep_cause(patient->comm, failure_restore(cause));
     patient->cause = *cause;
     if (cause->status < STATUS_ARGUMENT) {
         patient->cause = (struct failure){0};
@@ -40,7 +41,6 @@ void patient_fail(struct patient *patient, const struct failure *cause, uint32_t
                            fail(STATUS_REMOTE, "Rank %s has failed: %.380s",
                                 rank_show(patient, patient_rank(patient)).text, cause->text));
     }
-    patient->own_cause = *cause;
     patient->herald = herald_open(&patient->comm->mailbox, &patient->cause, informant);
     patient->break_ms = now_ms() + HERALD_PATIENCE_MS;
 }

@@ -47,8 +47,7 @@ struct patient {
     bool has_warned;
     int64_t deaf_until_ms; /* after its mailbox has failed */
 
-    struct failure cause;     /* the first, wherever it was found, as the other ranks are told */
-    struct failure own_cause; /* the same, as this one is */
+    struct failure cause; /* the first, wherever it was found, as the other ranks are told */
     struct herald *herald;
     int64_t break_ms;
     bool retired;
