@@ -15,7 +15,7 @@ struct occasion {
     uint64_t number;
 };
 
-enum { QUERY_BYTES = 640, MOST_VISITORS = 64 };
+enum { QUERY_BYTES = 768, MOST_VISITORS = 64 };
 
 /* All that a caller says. */
 struct greeting {

@@ -350,7 +350,7 @@ static void revoke_before_a_send(struct rank *rank)
         require_ok(ncclRecv(data, 1, ncclInt32, 0, rank->comm, rank->stream));
         rank->memory->read(&(int){0}, data, sizeof *data, rank->stream);
         require_ok(ncclCommGetAsyncError(rank->comm, &pending));
-        require_result(pending, ncclRemoteError, "needs rank 0");
+        require_result(pending, ncclRemoteError, "rank 1 needs it");
     }
     rank_meet(rank);
     rank->memory->release(data);
