@@ -58,6 +58,12 @@ PORTABLE void report_wait(const struct domain *domain, uint32_t lane, uint32_t p
             report_peer(domain, place, false, lasted_ms);
 }
 
+PORTABLE void report_stamp(const struct domain *domain, uint64_t stamp)
+{
+    member_store(&stall_of(domain)->stamps[stamp_number(stamp) % STAMP_HISTORY], stamp);
+    member_store(&stall_of(domain)->stamp, stamp);
+}
+
 PORTABLE void report_envelopes(const struct domain *domain, uint32_t peer, bool far, uint64_t sent,
                                uint64_t expected)
 {

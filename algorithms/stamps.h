@@ -23,10 +23,8 @@ PORTABLE void stamp_push(const struct domain *domain, uint32_t lane)
     NOT_UNROLLED
     FOR_MEMBERS (place, domain->layout.ranks)
         member_store(stamp_at(domain, place, domain->rank, stamp), stamp);
-    if (!domain->uplink.desks || team_member() > 0)
-        return;
-    member_store(&stall_of(domain)->stamps[stamp_number(stamp) % STAMP_HISTORY], stamp);
-    member_store(&stall_of(domain)->stamp, stamp);
+    if (domain->uplink.desks && team_member() == 0)
+        report_stamp(domain, stamp);
 }
 
 PORTABLE bool stamp_has_come(const struct domain *domain, uint32_t place, uint64_t stamp)

@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from tests.buildtree import BUILD, SOURCE
@@ -34,13 +35,19 @@ TESTS = {
     "exchange_messages": "messages_@(on_3|large)|no_message_*",
     "collective_across": "across_2_by_2",
     "exchange_across": "across_@(messages_*|a_late_*)",
+    "exchange_counted": "uneven_in_one_domain",
     "batch": "a_group_mixes_everything",
 }
 
 ABORT_TESTS = "abort_*"
 
 # A kernel that calls each function that is not inlined and orders memory.
-CALLERS = {"reduce_column": "reduce_oneshot_flag"}
+CALLERS = {
+    "reduce_column": "reduce_oneshot_flag",
+    "await_lines": "reduce_oneshot_flag",
+    "report_queues": "exchange_messages",
+    "report_ticket": "collective_across",
+}
 
 ACQUIRE = r"ld\.acquire\.sys\.global\.u64 (%\w+), (\S+);"
 LINE_LOAD = r"ld\.relaxed\.sys\.global\.v2\.u64 \{(%\w+), (%\w+)\}, \S+;"
@@ -96,11 +103,12 @@ class Mutant:
     lines: dict[int, str] = field(default_factory=dict)
 
 
+@cache
 def function_at(path: str, line: int) -> str:
     """The function whose body holds a line: the last name that opens a definition above it."""
     above = "\n".join((SOURCE / path).read_text().splitlines()[:line])
     names: list[str] = re.findall(
-        r"^(?:template.*> )?(?:PORTABLE|static) [^(\n]*?(\w+)\(", above, re.M
+        r"^(?:template.*> )?(?:PORTABLE|SELDOM|static) [^(\n]*?(\w+)\(", above, re.M
     )
     return names[-1]
 
@@ -108,12 +116,15 @@ def function_at(path: str, line: int) -> str:
 def site_of(chain: list[Place], files: dict[int, str]) -> str:
     """Names the primitive that an instruction belongs to, and the call that reached it."""
     frames = [(files[file], line) for file, line, _ in chain]
+    functions = [function_at(*frame) for frame in frames]
+    if any(function.startswith("report_") for function in functions):
+        return "a report"
     paths = [path for path, _ in frames]
     callers = [i for i, path in enumerate(paths) if path.startswith("algorithms/")]
     if not callers:
-        return function_at(*frames[-1])
+        return functions[-1]
     path, line = frames[callers[0]]
-    return f"{function_at(*frames[callers[0] - 1])} in {function_at(path, line)} ({path}:{line})"
+    return f"{functions[callers[0] - 1]} in {functions[callers[0]]} ({path}:{line})"
 
 
 def ordering_instructions(ptx: list[str]) -> Iterator[tuple[int, str, str]]:

@@ -14,4 +14,15 @@ ARGUMENTS: dict[str, str] = {
         This wait guards no memory. It keeps a call from ending before its data has left, which
         matters only to a process that exits at once. The proxy writes the word unseen.
         """,
+    r".*: (ld|st) of a report$": """
+        The watch reads these words unseen, as the proxy does its own. The loads among them only
+        choose whom to name, and guard no memory.
+        """,
+    r".*: ld of await_lines$": """
+        These loads only decide when to poll again, and it is that poll which checks both flags and
+        takes the data. They are strong so that they do not race with the sender, or get hoisted.
+        """,
+    r".* in raise_alarm ": """
+        These order a verdict for a CPU thread, whose loads the simulator does not see.
+        """,
 }
