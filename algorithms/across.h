@@ -6,13 +6,14 @@
  * in exchange.h: while the others do a round, the stewards post the one before and prepare the one
  * after. They wait only when the others are idle, and so with nothing left unposted.
  *
- * Stamps reach only the domain, so each message has the launch's digest for its envelope. Lane 0
- * sends none until its domain agrees, and so no rank finishes with data of a different call. */
+ * Stamps reach only the domain, and only lane 0. So each message has for its envelope the launch's
+ * digest and the number of the lane's work. A lane also shows that to its domain as it begins, and
+ * reads no step until all have shown the same. So no rank takes in data of a different call. One
+ * that shows the next number has ended this work, and found the two equal itself. */
 #ifndef TUTTI_ALGORITHMS_ACROSS_H
 #define TUTTI_ALGORITHMS_ACROSS_H
 
 #include "algorithms/rounds.h"
-#include "algorithms/stamps.h"
 #include "algorithms/tickets.h"
 
 /* So many rounds or moves, and the tickets that they take. */
@@ -24,7 +25,7 @@ struct mark {
 /* Every steward has its own copy, and all copies are equal. */
 struct helm {
     uint64_t items, moves;
-    uint64_t first_step;
+    uint64_t first_step, envelope;
     uint64_t writing_rounds; /* `lag` more follow that only read */
     uint64_t posted;
     struct mark asked;    /* in moves */
@@ -38,15 +39,17 @@ PORTABLE struct helm helm_start(const struct team *team)
     const struct rail_route *route = team_route(team);
     struct mark start = {0, *port_count(team, PORT_RECEIVES), *port_count(team, PORT_SENDS)};
     uint64_t items = lane_items(team), moves = items * route->steps;
-    struct helm helm = {items,
-                        moves,
-                        *lane_counter(team, BULK_COUNTER),
-                        moves + (is_packed(route->collective) ? 0 : route->lag),
-                        0,
-                        start,
-                        start,
-                        start,
-                        false};
+    struct helm helm = {
+        items,
+        moves,
+        *lane_counter(team, BULK_COUNTER),
+        envelope_of_collective(*lane_counter(team, RAIL_COUNTER) + 1, team->domain->digest),
+        moves + (is_packed(route->collective) ? 0 : route->lag),
+        0,
+        start,
+        start,
+        start,
+        false};
     return helm;
 }
 
@@ -92,20 +95,38 @@ PORTABLE void ask_ahead(const struct team *team, struct helm *helm)
     }
 }
 
-PORTABLE char *lent_buffer(const struct team *team, uint32_t port, uint64_t ticket)
+PORTABLE char *lent_buffer(const struct team *team, const struct helm *helm, uint32_t port,
+                           uint64_t ticket)
 {
     char *buffer = ticket_buffer(team, port, ticket);
-    bool is_odd =
-        buffer && port == PORT_RECEIVES && *buffer_envelope(buffer) != team->domain->digest;
+    bool is_odd = buffer && port == PORT_RECEIVES && *buffer_envelope(buffer) != helm->envelope;
     return is_odd ? NULL : buffer;
 }
 
-/* Whether the rank at `place` has signalled the step that the next round reads. */
+PORTABLE void show_envelope(const struct team *team, const struct helm *helm)
+{
+    NOT_UNROLLED
+    FOR_OWN_INDICES (i, team->domain->layout.ranks - 1)
+        member_store(tally_at(team, rank_after(team, i + 1), team->domain->rank, TALLY_ENVELOPE),
+                     helm->envelope);
+}
+
+PORTABLE bool has_shown_envelope(const struct team *team, const struct helm *helm, uint32_t place)
+{
+    uint64_t shown = member_load(tally_at(team, team->domain->rank, place, TALLY_ENVELOPE));
+    return shown == helm->envelope ||
+           shown == envelope_of_collective(stamp_number(helm->envelope) + 1, stamp_digest(shown));
+}
+
+/* Whether the next round may read the step of the rank at `place`. */
 PORTABLE bool has_signalled(const struct team *team, const struct helm *helm, uint32_t place)
 {
     uint64_t number = helm->prepared.number, lag = team_route(team)->lag;
-    return number < lag || steward_peek(tally_at(team, team->domain->rank, place, TALLY_SIGNAL)) >
-                               helm->first_step + number - lag;
+    if (number < lag)
+        return true;
+    return steward_peek(tally_at(team, team->domain->rank, place, TALLY_SIGNAL)) >
+               helm->first_step + number - lag &&
+           (number > lag || has_shown_envelope(team, helm, place));
 }
 
 /* Whether the domain is ready for the next round, and the proxy has lent it so many buffers. */
@@ -113,53 +134,50 @@ PORTABLE bool round_can_start(const struct team *team, const struct helm *helm, 
                               uint32_t sends, struct round *round)
 {
     const struct mark *next = &helm->prepared;
-    const struct domain *domain = team->domain;
     bool lacking = false;
     FOR_OWN_INDICES (i, receives + sends) {
         uint32_t port = i < receives ? PORT_RECEIVES : PORT_SENDS;
         uint32_t index = i < receives ? i : i - receives;
         char *buffer =
-            lent_buffer(team, port, (i < receives ? next->receives : next->sends) + index);
+            lent_buffer(team, helm, port, (i < receives ? next->receives : next->sends) + index);
         round->buffers[port][index] = buffer;
         lacking |= !buffer;
     }
-    bool needs_stamps = sends > 0 && has_stamp(domain, team->lane);
     NOT_UNROLLED
-    FOR_OWN_INDICES (i, domain->layout.ranks - 1) {
-        uint32_t place = rank_after(team, i + 1);
-        lacking |= !has_signalled(team, helm, place) ||
-                   (needs_stamps && !stamp_has_come(domain, place, own_stamp(domain)));
-    }
+    FOR_OWN_INDICES (i, team->domain->layout.ranks - 1)
+        lacking |= !has_signalled(team, helm, rank_after(team, i + 1));
     return !stewards_any(lacking);
 }
 
 /* A port is answered in order, so only its first lacking ticket shows whom it waits for. */
-PORTABLE void report_port(const struct team *team, uint32_t port, uint64_t first, uint32_t count,
-                          uint32_t lasted_ms)
+PORTABLE void report_port(const struct team *team, const struct helm *helm, uint32_t port,
+                          uint32_t count, uint32_t lasted_ms)
 {
-    uint64_t ticket = first;
+    uint64_t ticket = port == PORT_SENDS ? helm->prepared.sends : helm->prepared.receives;
+    uint64_t end = ticket + count;
     NOT_UNROLLED
-    while (ticket < first + count && lent_buffer(team, port, ticket))
+    while (ticket < end && lent_buffer(team, helm, port, ticket))
         ticket++;
-    if (ticket < first + count)
-        report_ticket(team->domain, team->lane, port, ticket, lasted_ms);
+    if (ticket == end)
+        return;
+    char *buffer = port == PORT_SENDS ? NULL : ticket_buffer(team, port, ticket);
+    uint64_t found = buffer ? *buffer_envelope(buffer) : helm->envelope;
+    if (found != helm->envelope)
+        report_envelopes(team->domain, ticket_peer(team->domain, team->lane, port, ticket), true,
+                         found, helm->envelope);
+    report_ticket(team->domain, team->lane, port, ticket, lasted_ms);
 }
 
 PORTABLE void report_round(const struct team *team, const struct helm *helm, uint32_t receives,
                            uint32_t sends, uint32_t lasted_ms)
 {
-    const struct domain *domain = team->domain;
     NOT_UNROLLED
     FOR_OWN_INDICES (port, COLLECTIVE_PORTS)
-        report_port(team, port, port == PORT_SENDS ? helm->prepared.sends : helm->prepared.receives,
-                    port == PORT_SENDS ? sends : receives, lasted_ms);
+        report_port(team, helm, port, port == PORT_SENDS ? sends : receives, lasted_ms);
     NOT_UNROLLED
-    FOR_OWN_INDICES (i, domain->layout.ranks - 1) {
-        uint32_t place = rank_after(team, i + 1);
-        if (!has_signalled(team, helm, place) ||
-            (has_stamp(domain, team->lane) && !stamp_has_come(domain, place, own_stamp(domain))))
-            report_wait(domain, team->lane, place, false, lasted_ms);
-    }
+    FOR_OWN_INDICES (i, team->domain->layout.ranks - 1)
+        if (!has_signalled(team, helm, rank_after(team, i + 1)))
+            report_wait(team->domain, team->lane, rank_after(team, i + 1), false, lasted_ms);
 }
 
 PORTABLE void list_round(const struct team *team, const struct helm *helm,
@@ -211,7 +229,7 @@ PORTABLE bool prepare_round(struct team *team, struct helm *helm, bool may_wait,
     stewards_sync();
     NOT_UNROLLED
     FOR_OWN_INDICES (i, sends)
-        *buffer_envelope(round->buffers[PORT_SENDS][i]) = team->domain->digest;
+        *buffer_envelope(round->buffers[PORT_SENDS][i]) = helm->envelope;
     list_round(team, helm, &middle, round);
     helm->prepared.number++;
     helm->prepared.receives += receives;
@@ -226,8 +244,10 @@ PORTABLE void helm_finish(struct team *team, const struct helm *helm)
            stewards_keep_waiting(team, &wait))
         if (wait.report_is_due)
             report_unretired(team, PORT_SENDS, helm->ended.sends, wait.reported_ms);
-    if (team_steward() == 0)
-        *lane_counter(team, BULK_COUNTER) = helm->first_step + helm->writing_rounds;
+    if (team_steward() > 0)
+        return;
+    *lane_counter(team, BULK_COUNTER) = helm->first_step + helm->writing_rounds;
+    *lane_counter(team, RAIL_COUNTER) = stamp_number(helm->envelope);
 }
 
 PORTABLE void steer(struct team *team, struct helm *helm, struct round *next)
@@ -287,6 +307,7 @@ PORTABLE void collective_across(struct team *team)
         return;
     }
     struct helm helm = helm_start(team);
+    show_envelope(team, &helm);
     open_ports(team, COLLECTIVE_PORTS);
     run_rounds(team, &helm);
 }

@@ -39,19 +39,25 @@ PORTABLE void report_peer(const struct domain *domain, uint32_t peer, bool far, 
     member_store(&report_on(domain, peer, far)->wait, (uint64_t)peer << 32 | lasted_ms);
 }
 
-/* `peer` is a place in the domain, or if it is `far` a rank. A member waits for one peer at a time,
- * so lane 0 also names all that have yet to begin its collective. */
+/* For a launch with no stamp. `peer` is a place in the domain, or if it is `far` a rank. */
+PORTABLE void report_plain_wait(const struct domain *domain, uint32_t peer, bool far,
+                                uint32_t lasted_ms)
+{
+    member_store(&stall_of(domain)->entry, domain->entry);
+    report_peer(domain, peer, far, lasted_ms);
+    member_store(&stall_of(domain)->beat, lasted_ms);
+}
+
+/* A member waits for one peer at a time, so lane 0 also names all that have yet to begin its
+ * collective. */
 PORTABLE void report_wait(const struct domain *domain, uint32_t lane, uint32_t peer, bool far,
                           uint32_t lasted_ms)
 {
-    struct stall *stall = stall_of(domain);
-    member_store(&stall->entry, domain->entry);
-    report_peer(domain, peer, far, lasted_ms);
-    member_store(&stall->beat, lasted_ms);
+    report_plain_wait(domain, peer, far, lasted_ms);
     if (lane > 0 || !domain->digest || *stamp_counter(domain) == STEP_ABORTED)
         return;
     uint64_t stamp = own_stamp(domain);
-    member_store(&stall->stamp, stamp);
+    member_store(&stall_of(domain)->stamp, stamp);
     NOT_UNROLLED
     for (uint32_t place = 0; place < domain->layout.ranks; place++)
         if (member_load(stamp_at(domain, domain->rank, place, stamp)) != stamp)
@@ -69,6 +75,7 @@ PORTABLE void report_envelopes(const struct domain *domain, uint32_t peer, bool 
 {
     member_store(&report_on(domain, peer, far)->sent_envelope, sent);
     member_store(&report_on(domain, peer, far)->expected_envelope, expected);
+    member_store(&report_on(domain, peer, far)->sender, peer + 1);
 }
 
 #endif

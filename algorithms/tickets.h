@@ -52,11 +52,16 @@ PORTABLE uint64_t *buffer_envelope(char *buffer)
     return (uint64_t *)(buffer - ENVELOPE_BYTES);
 }
 
+PORTABLE uint32_t ticket_peer(const struct domain *domain, uint32_t lane, uint32_t port,
+                              uint64_t ticket)
+{
+    return ask_peer(member_load(&lane_desk(domain, lane)->ports[port].asks[ticket % PORT_DEPTH]));
+}
+
 SELDOM void report_ticket(const struct domain *domain, uint32_t lane, uint32_t port,
                           uint64_t ticket, uint32_t lasted_ms)
 {
-    uint64_t ask = member_load(&lane_desk(domain, lane)->ports[port].asks[ticket % PORT_DEPTH]);
-    report_wait(domain, lane, ask_peer(ask), true, lasted_ms);
+    report_wait(domain, lane, ticket_peer(domain, lane, port, ticket), true, lasted_ms);
 }
 
 /* It must follow a release. */

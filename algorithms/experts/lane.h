@@ -92,7 +92,8 @@ PORTABLE void raise_fault(struct leg *leg, enum fault_kind kind, uint32_t detail
     leg->team.aborted = true;
 }
 
-/* The domain may be waiting for this rank. If a fault ended the communicator, they hear of that. */
+/* If a fault ended the communicator, the domain hears of that. Any other cause is the watch's to
+ * spread. */
 PORTABLE void pass_on_abort(struct leg *leg)
 {
     uint64_t cause = member_peek(leg->routing->report);
@@ -109,13 +110,14 @@ PORTABLE void leg_give_up(struct leg *leg)
     uint64_t fault = leg->slate->fault;
     if (fault != NO_FAULT) {
         FOR_MEMBERS (place, domain->layout.ranks)
-            member_post(domain->arenas[place], fault);
+            if (place == domain->rank || fault_kind(fault) != FAULT_ABORTED)
+                member_post(domain->arenas[place], fault);
     }
     if (team_member() != 0)
         return;
     if (fault == NO_FAULT)
         fault = member_peek(leg->arena);
-    if (fault)
+    if (fault && fault_kind(fault) != FAULT_ABORTED)
         member_post(leg->routing->report, fault);
 }
 
@@ -136,8 +138,8 @@ PORTABLE bool lacks_batch(struct leg *leg, const void *word, struct wait *wait)
 PORTABLE void report_rank(const struct leg *leg, uint32_t rank, uint32_t lasted_ms)
 {
     uint32_t place = contact_of(leg, rank)->place;
-    report_wait(leg->team.domain, leg->team.lane, place == NO_PLACE ? rank : place,
-                place == NO_PLACE, lasted_ms);
+    report_plain_wait(leg->team.domain, place == NO_PLACE ? rank : place, place == NO_PLACE,
+                      lasted_ms);
 }
 
 PORTABLE void await_batch(struct leg *leg, const void *word, uint32_t sender)
@@ -185,10 +187,12 @@ PORTABLE void await_departure(struct leg *leg, enum trip trip)
     if (!leg->routing->docks.base || team_member() != team_members() - 1)
         return;
     struct dock *dock = lane_dock(leg, trip);
-    for (struct wait wait = wait_begin(); lacks_batch(leg, &dock->retired, &wait);)
+    for (struct wait wait = wait_begin(); lacks_batch(leg, &dock->retired, &wait);) {
+        NOT_UNROLLED
         for (uint32_t rank = 0; wait.report_is_due && rank < leg->layout->ranks; rank++)
-            if (dock_berth(dock, rank)->ordered)
+            if (member_load(&dock_berth(dock, rank)->ordered))
                 report_rank(leg, rank, wait.reported_ms);
+    }
 }
 
 /* ---- A launch ---- */

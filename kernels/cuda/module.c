@@ -8,7 +8,7 @@ extern const char kernel_image[];
 
 struct module {
     LIST_ENTRY(module) link;
-    CUcontext context;
+    unsigned long long context; /* its id, which a reset changes while the handle stays */
     unsigned users;
     CUmodule handle;
     CUfunction kernels[ALGORITHM_COUNT];
@@ -33,7 +33,7 @@ static enum status load_kernels(struct module *module)
     return CUDA(cuModuleGetFunction, &module->batch_kernel, module->handle, "tutti_batch");
 }
 
-static enum status load(CUcontext context, struct module **loaded)
+static enum status load(unsigned long long context, struct module **loaded)
 {
     struct module *module = calloc(1, sizeof *module);
     if (!module)
@@ -56,7 +56,7 @@ free_module:
     return status;
 }
 
-static struct module *share_loaded(CUcontext context)
+static struct module *share_loaded(unsigned long long context)
 {
     struct module *module;
     pthread_mutex_lock(&modules_lock);
@@ -73,10 +73,12 @@ static struct module *share_loaded(CUcontext context)
  * context each get a copy, which does no harm. */
 enum status module_acquire(CUcontext context, struct module **module)
 {
-    *module = share_loaded(context);
+    unsigned long long id;
+    TRY(CUDA(cuCtxGetId, context, &id));
+    *module = share_loaded(id);
     if (*module)
         return STATUS_OK;
-    TRY(load(context, module));
+    TRY(load(id, module));
     pthread_mutex_lock(&modules_lock);
     LIST_INSERT_HEAD(&modules, *module, link);
     pthread_mutex_unlock(&modules_lock);

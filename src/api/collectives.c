@@ -2,6 +2,7 @@
 #include "src/api/config.h"
 #include "src/api/group.h"
 #include "src/api/ops.h"
+#include "src/comm/run.h"
 
 struct request {
     enum collective collective;
@@ -100,8 +101,10 @@ static enum status submit(const char *function, const struct request *request,
     TRY(take_buffers(function, request, &comm->options, &call));
     TRY(config_read_call(function, config, &comm->model, &call));
     /* An empty message is still matched with its other end. */
-    if (call.bytes == 0 && call.collective < COLLECTIVE_COUNT)
+    if (call.bytes == 0 && call.collective < COLLECTIVE_COUNT) {
+        comm_skip(request->handle->comm, &call);
         return STATUS_OK;
+    }
     return group_add_call(request->handle, &call);
 }
 

@@ -27,8 +27,9 @@ enum {
 struct report {
     uint64_t wait; /* the peer's place, or rank if it is far, above the milliseconds so far */
 
-    /* Not 0 once that peer's message has come with the wrong length. */
+    /* Not 0 once a message has come in the wrong envelope. */
     uint64_t sent_envelope, expected_envelope;
+    uint64_t sender; /* one more than its place or rank */
 };
 
 /* Only a long wait writes here. Nothing is ever cleared: a wait goes on while its word changes.
@@ -67,7 +68,18 @@ PORTABLE uint32_t stamp_digest(uint64_t stamp)
     return (uint32_t)stamp;
 }
 
-/* What goes before a message, for its receiver to check. It is never 0. */
+/* What goes before a message, for its receiver to check. It is never 0. A collective's is like a
+ * stamp, but has the number of the lane's own work, and its top bit clear. */
+PORTABLE uint64_t envelope_of_collective(uint64_t number, uint32_t digest)
+{
+    return stamp_make(number & INT32_MAX, digest);
+}
+
+PORTABLE bool envelope_has_length(uint64_t envelope)
+{
+    return envelope >> 63;
+}
+
 PORTABLE uint64_t envelope_of_length(uint64_t bytes)
 {
     return ~bytes;

@@ -14,8 +14,8 @@ enum trip { TRIP_OUT, TRIP_BACK, TRIPS };
 /* A dock has one for each rank. Where the two never trade, it stays as zeros. */
 struct berth {
     uint64_t from, to; /* offsets in this depot and in the peer's */
-    uint32_t bytes;
-    uint32_t ordered; /* not 0 */
+    uint64_t bytes;
+    uint64_t ordered; /* not 0 until the porter has sent it */
     uint64_t arrived; /* the porter's: the latest batch to come from that rank */
 };
 

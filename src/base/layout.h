@@ -35,7 +35,7 @@ enum {
 };
 
 /* The steps that a lane has taken. They live in the arena so that a graph replays unaided. */
-enum counter { FLAG_COUNTER, BULK_COUNTER, STAMP_COUNTER, COUNTERS };
+enum counter { FLAG_COUNTER, BULK_COUNTER, STAMP_COUNTER, RAIL_COUNTER, COUNTERS };
 
 /* Beside them, other lanes of the same rank count their arrivals: see algorithms/norm.h. */
 enum { ARRIVAL_COUNTS = 16 };
@@ -49,6 +49,7 @@ enum tally {
     TALLY_RECEIVED,
     TALLY_EVEN_STAMP, /* see algorithms/stamps.h */
     TALLY_ODD_STAMP,
+    TALLY_ENVELOPE, /* see algorithms/across.h */
 };
 
 /* In the counters of a lane that was aborted, and can no longer keep in step with its peers. */

@@ -1,11 +1,15 @@
 #include "src/bootstrap/mailbox.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Calls that are under way together, so that hosts which are gone cost one wait for many. */
 enum { CALLS_AT_ONCE = 16 };
+
+/* All who wait for a letter knock at its sender, so many do it less often. */
+enum { KNOCK_MS = 1000, KNOCKS_PER_MS = 4 };
 
 struct letter {
     LIST_ENTRY(letter) link;
@@ -123,7 +127,14 @@ static struct door door_of(const struct mailbox *mailbox, uint32_t rank)
 struct stream mailbox_dial(const struct mailbox *mailbox, uint32_t rank)
 {
     struct door door = door_of(mailbox, rank);
-    return wire_dial(&mailbox->addresses[rank], &door);
+    struct stream stream = wire_dial(&mailbox->addresses[rank], &door);
+    if (stream.socket >= 0) {
+        /* The kernel of a stopped rank goes on answering these probes. */
+        setsockopt(stream.socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){2}, sizeof(int));
+        setsockopt(stream.socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){2}, sizeof(int));
+        setsockopt(stream.socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){CUT_OFF_MS}, sizeof(int));
+    }
+    return stream;
 }
 
 static enum status give_up_on(uint32_t rank, struct patience patience)
@@ -265,11 +276,39 @@ static bool take(struct mailbox *mailbox, struct subject subject, struct content
     return false;
 }
 
+/* A call that says nothing, to learn whether a rank is still there. */
+struct knock {
+    struct stream stream;
+    int64_t answered_ms, next_ms;
+    int error; /* once it is known to be gone */
+};
+
+static void knock_again(const struct mailbox *mailbox, uint32_t rank, struct knock *knock)
+{
+    if (knock->stream.socket < 0 && now_ms() >= knock->next_ms) {
+        knock->stream = mailbox_dial(mailbox, rank);
+        knock->next_ms = now_ms() + KNOCK_MS + mailbox->ranks / KNOCKS_PER_MS;
+        if (knock->stream.socket < 0 && errno == ECONNREFUSED)
+            knock->error = errno;
+    }
+    if (knock->stream.socket < 0 ||
+        poll(&(struct pollfd){knock->stream.socket, POLLOUT, 0}, 1, 0) < 1)
+        return;
+    int error = 0;
+    getsockopt(knock->stream.socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    if (!error)
+        knock->answered_ms = now_ms();
+    else if (error == ECONNREFUSED || now_ms() >= knock->answered_ms + CUT_OFF_MS)
+        knock->error = error;
+    stream_hang_up(&knock->stream);
+}
+
+/* Another thread may collect this one's letter, but no poll is long. */
 static enum status await_letter(struct mailbox *mailbox, uint32_t sender, struct subject subject,
-                                struct patience patience, struct contents *contents)
+                                struct patience patience, struct knock *knock,
+                                struct contents *contents)
 {
     for (patience = patience_begin(patience);;) {
-        /* Another thread may collect this one's letter, but no poll is long. */
         struct pollfd watched[LOBBY_SOCKETS];
         pthread_mutex_lock(&mailbox->lock);
         enum status status = collect_one(mailbox);
@@ -279,6 +318,11 @@ static enum status await_letter(struct mailbox *mailbox, uint32_t sender, struct
         if (found)
             return STATUS_OK;
         TRY(status);
+        if (knock->error && poll(watched, count, 0) == 0) {
+            errno = knock->error;
+            return fail_to_reach(mailbox, sender);
+        }
+        knock_again(mailbox, sender, knock);
         if (!patience_poll(patience, watched, count))
             return give_up_on(sender, patience);
     }
@@ -289,10 +333,12 @@ enum status mailbox_receive(struct mailbox *mailbox, uint32_t sender,
                             struct ticket *ticket)
 {
     struct contents contents;
+    struct knock knock = {NO_STREAM, now_ms(), .next_ms = now_ms() + KNOCK_MS};
     mailbox->readers++;
     enum status status =
-        await_letter(mailbox, sender, subject_of(mailbox, occasion), patience, &contents);
+        await_letter(mailbox, sender, subject_of(mailbox, occasion), patience, &knock, &contents);
     mailbox->readers--;
+    stream_hang_up(&knock.stream);
     TRY(status);
     if (contents.failure.status != STATUS_OK)
         return fail(STATUS_REMOTE, "Rank %u of the parent failed: %.400s", sender,

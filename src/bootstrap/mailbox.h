@@ -15,7 +15,11 @@ struct occasion {
     uint64_t number;
 };
 
-enum { QUERY_BYTES = 768, MOST_VISITORS = 64 };
+enum {
+    QUERY_BYTES = 768,
+    MOST_VISITORS = 64,
+    CUT_OFF_MS = 20000, /* of silence from a rank's host, after which a call to it fails */
+};
 
 /* All that a caller says. */
 struct greeting {

@@ -243,7 +243,11 @@ void comm_abort(struct comm *comm)
 enum status comm_settle(struct comm *comm)
 {
     pthread_mutex_lock(&comm->in_use);
+    bool was_sound = !comm->revoked;
     enum status status = comm->executor->drain(comm);
+    /* Nothing else could tell the program that the work it has waited for was cut short. */
+    if (status == STATUS_OK && was_sound && comm->broken && comm->options.device != COMM_HOST)
+        status = failure_restore(&comm->breakage);
     alarm_heed(comm);
     watch_retire(comm);
     routers_close(comm);

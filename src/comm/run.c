@@ -17,7 +17,8 @@ static enum status run(struct comm *comm, const struct call *calls, size_t count
     if (journal && schedule.captured)
         journal_keep_latest(journal);
     comm->failed_launch.status = STATUS_OK;
-    failure_keep_first(&comm->failed_launch, status);
+    if (status == STATUS_CUDA && !schedule.captured)
+        failure_keep_first(&comm->failed_launch, status);
     schedule_close(&schedule);
     alarm_heed(comm);
     return status == STATUS_OK ? comm_check_usable(comm) : status;
@@ -29,6 +30,16 @@ enum status comm_run(struct comm *comm, const struct call *calls, size_t count)
     enum status status = run(comm, calls, count);
     pthread_mutex_unlock(&comm->in_use);
     return status;
+}
+
+void comm_skip(struct comm *comm, const struct call *empty)
+{
+    struct journal *journal = watch_journal(comm);
+    if (!journal)
+        return;
+    pthread_mutex_lock(&comm->in_use);
+    journal_add(journal, signature_of(empty));
+    pthread_mutex_unlock(&comm->in_use);
 }
 
 enum status comm_estimate(const struct comm *comm, const struct call *calls, size_t count,

@@ -12,4 +12,7 @@ enum status comm_run(struct comm *comm, const struct call *calls, size_t count);
 enum status comm_estimate(const struct comm *comm, const struct call *calls, size_t count,
                           double *microseconds);
 
+/* Puts a collective that has nothing to do on record, for a rank that waits for it to be told. */
+void comm_skip(struct comm *comm, const struct call *empty);
+
 #endif

@@ -11,6 +11,7 @@
 #define FOR_EACH_DRIVER_FUNCTION(X)      \
     X(cuCtxEnablePeerAccess)             \
     X(cuCtxGetCurrent)                   \
+    X(cuCtxGetId)                        \
     X(cuCtxGetDevice)                    \
     X(cuCtxPopCurrent)                   \
     X(cuCtxPushCurrent)                  \

@@ -2,6 +2,7 @@
 #include "tests/health/ward.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -205,6 +206,23 @@ Test(host, all_report_the_first_cause)
                              .body = fall_like_dominoes, .hosts = hosts[i]});
 }
 
+static void split_without_the_first(struct rank *rank)
+{
+    rank_meet(rank);
+    if (rank->rank == 0)
+        die();
+    double began = seconds_now();
+    require_result(ncclCommSplit(rank->comm, 0, 0, &(ncclComm_t){NULL}, NULL), ncclRemoteError,
+                   "Rank 0 of the parent cannot be reached");
+    require(seconds_now() < began + 5, "that took too long");
+}
+
+Test(host, a_split_does_not_wait_for_a_dead_first_rank)
+{
+    setenv("NCCL_TUTTI_INIT_TIMEOUT", "20", 1);
+    run_processes(&host_memory, NULL, split_without_the_first, NULL);
+}
+
 /* ---- Not needed ---- */
 
 /* What the victim sent is taken long after it has gone, in a call that waits for a late rank. */
@@ -252,6 +270,23 @@ static void replay_without_the_dead(struct rank *rank)
     require_victim_named(&bed, "has died", "ncclAllGather(count=7, uint8)");
     DRIVER(cuGraphExecDestroy, graph);
     bed_release(&bed);
+}
+
+static void destroy_with_work_left(struct rank *rank)
+{
+    struct bed bed = bed_make(rank);
+    rank_meet(rank);
+    if (rank->rank != 0)
+        die();
+    attempt(&bed, small_sum);
+    require_result(ncclCommDestroy(rank->comm), ncclRemoteError, "has died");
+    rank->comm = NULL;
+    bed_release(&bed);
+}
+
+Test(gpu, destroy_tells_that_its_drain_was_cut_short)
+{
+    run_processes(&gpu_memory, NULL, destroy_with_work_left, NULL);
 }
 
 Test(gpu, a_replayed_graph_names_the_dead_rank_and_its_call)

@@ -90,6 +90,8 @@ static void wait_in_a_chain(struct rank *rank)
     struct bed bed = bed_make(rank);
     attempt(&bed, small_sum);
     if (rank->rank == 2)
+        attempt(&bed, (struct attempt){ALLGATHER, 0, .type = ncclInt8});
+    if (rank->rank == 2)
         await_warnings(2);
     else
         attempt(&bed, (struct attempt){MESSAGE, 5, ncclInt8, .root = rank->rank + 1, true});
@@ -104,7 +106,7 @@ Test(host, a_warning_names_the_rank_that_all_are_waiting_for)
     warn_after_seconds("3");
     run_job((struct job){&host_memory, .ranks = 3, .body = wait_in_a_chain, .hosts = "001"});
     cr_expect_eq(count_warnings(" WARN ", ""), 2);
-    cr_expect_eq(count_warnings("Rank 1 of", "is late: its latest call was number 1, ncclAllRe"),
+    cr_expect_eq(count_warnings("Rank 1 of", "latest call was number 2, ncclAllGather(count=0,"),
                  1);
     cr_expect_eq(count_warnings("waits for rank 2, in ncclRecv", "In the end, rank 2 (process"), 1);
     remove_log();

@@ -89,6 +89,23 @@ TestOnBoth(hosts_differ_in_their_calls)
         run_on(memory, "001", differ, &mismatches[i]);
 }
 
+/* Both send in the first call. What rank 2 then receives looks like its next call's data. */
+static void fall_one_call_behind(struct rank *rank)
+{
+    struct bed bed = bed_make(rank);
+    attempt(&bed, (struct attempt){BROADCAST, 64, ncclInt8, .root = rank->rank / 2 * ODD_RANK});
+    attempt(&bed, (struct attempt){BROADCAST, 64, ncclInt8, .root = 0});
+    require(rank->rank != ODD_RANK || settle(&bed) != ncclSuccess, "it took the earlier data");
+    require_failure(&bed, ncclInvalidUsage, "collective number 1:", "root=0)", "root=2)");
+    rank_meet(rank);
+    bed_release(&bed);
+}
+
+TestOnBoth(data_of_a_call_that_differed_is_not_taken_for_a_later_one)
+{
+    run_on(memory, "001", fall_one_call_behind, NULL);
+}
+
 static void differ_in_a_group(struct rank *rank)
 {
     struct bed bed = bed_make(rank);

@@ -5,7 +5,6 @@
 
 #include <criterion/criterion.h>
 #include <glob.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -107,45 +106,6 @@ Test(host, communicators_share_one_proxy_which_sleeps)
     run_on_two_hosts(&host_memory, share_a_sleeping_thread, false);
 }
 
-static void *add_up_meanwhile(void *rank)
-{
-    add_up(rank);
-    return NULL;
-}
-
-/* A thread that spins never rests. The first looks may catch it still at that. */
-static void wait_for_a_late_peer(struct rank *rank)
-{
-    struct rank children[16];
-    for (struct rank *child = children; child < children + COUNT_OF(children); child++) {
-        *child = *rank;
-        require_ok(ncclCommSplit(rank->comm, 0, 0, &child->comm, NULL));
-        add_up(child);
-    }
-    if (rank->rank == 1)
-        rank_meet(rank);
-    pthread_t caller;
-    require(pthread_create(&caller, NULL, add_up_meanwhile, children) == 0, "no thread");
-    for (int looks = 0; rank->rank == 0; looks++) {
-        struct activity seen = activity_in_half_a_second();
-        if (seen.threads == 1 && seen.rests > 20 && seen.nanoseconds < 25000000) {
-            rank_meet(rank);
-            break;
-        }
-        require(looks < 10, "%u proxies rested %llu times and ran for %llu ns", seen.threads,
-                seen.rests, seen.nanoseconds);
-    }
-    pthread_join(caller, NULL);
-    for (struct rank *child = children; child < children + COUNT_OF(children); child++)
-        require_ok(ncclCommDestroy(child->comm));
-}
-
-Test(host, a_proxy_naps_in_a_long_wait)
-{
-    setenv("NCCL_TUTTI_PROXY_SPIN", "20", 1);
-    run_on_two_hosts(&host_memory, wait_for_a_late_peer, false);
-}
-
 /* A program may reset its GPU without destroying its communicators, which takes the desks away. */
 static void lose_the_desks(struct rank *rank)
 {
@@ -188,7 +148,7 @@ static void nap_for_a_graph(struct rank *rank)
     DRIVER(cuStreamBeginCapture, rank->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     trial_issue(rank, &trial);
     CUgraphExec replay = end_capture(rank->stream, &nodes);
-    for (int looks = 0; activity_in_half_a_second().rests < 40; looks++)
+    for (int looks = 0; activity_in_half_a_second().rests < 100; looks++)
         require(looks < 5, "the proxy does not nap");
     DRIVER(cuGraphLaunch, replay, rank->stream);
     trial_check(rank, &trial);

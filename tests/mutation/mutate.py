@@ -110,7 +110,7 @@ def function_at(path: str, line: int) -> str:
     names: list[str] = re.findall(
         r"^(?:template.*> )?(?:PORTABLE|SELDOM|static) [^(\n]*?(\w+)\(", above, re.M
     )
-    return names[-1]
+    return names[-1] if names else "a kernel"
 
 
 def site_of(chain: list[Place], files: dict[int, str]) -> str:

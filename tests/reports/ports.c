@@ -33,6 +33,9 @@ static void cross_a_wrap(struct rank *rank)
         counts[index] = first_ticket;
     rank->memory->write(domain->arenas[domain->rank] + layout_port_counts(&domain->layout, 0),
                         counts, sizeof counts, rank->stream);
+    rank->memory->write(domain->arenas[domain->rank] +
+                            layout_counter(&domain->layout, 0, RAIL_COUNTER),
+                        &(uint64_t){first_ticket + PORT_DEPTH + 1}, sizeof(uint64_t), rank->stream);
     size_t count = *(const size_t *)rank->job->argument;
     struct trial trials[] = {{ncclInt32, ncclSum, count, .kind = ALLREDUCE},
                              {ncclInt32, .count = count, .kind = MESSAGE, .root = 0, .peer = 1}};

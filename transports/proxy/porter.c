@@ -115,6 +115,7 @@ static void on_sent(void *context, void *cookie)
     struct docks docks = porter->options.docks;
     uint32_t number = ((char *)cookie - docks.base) / dock_offset(docks, 1);
     porter->peers[(struct berth *)cookie - dock_berth(dock_at(docks, number), 0)].puts--;
+    __atomic_store_n(&((struct berth *)cookie)->ordered, 0, __ATOMIC_RELAXED);
     porter->puts--;
     end_put(porter, number);
 }

@@ -13,11 +13,7 @@
 
 enum {
     IDLE_ROUNDS_BEFORE_YIELDING = 4,
-    /* A nap is a small part of the time that nothing has moved, so it adds little to a wait. */
-    SHORTEST_NAP_NANOSECONDS = 50000,
-    LONGEST_NAP_NANOSECONDS = 4000000,
-    NAP_NANOSECONDS_PER_QUIET_MS = 4000,
-    SHORTEST_SPIN_FOR_WORK_MS = 10,
+    NAP_NANOSECONDS = 50000,
     TIMER_SLACK_NANOSECONDS = 10000,
     /* Peers that connect or take their leave wait this long for a rank that has no work. */
     SLEEP_NANOSECONDS = 50000000,
@@ -73,23 +69,14 @@ static struct survey work_once(struct proxy *proxy)
     return survey;
 }
 
-/* Returns whether it was woken. */
-static bool rest(struct proxy *proxy, long nanoseconds)
+static void rest(struct proxy *proxy, long nanoseconds)
 {
     enum { SECOND = 1000000000 };
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
     until.tv_sec += (until.tv_nsec + nanoseconds) / SECOND;
     until.tv_nsec = (until.tv_nsec + nanoseconds) % SECOND;
-    return sem_clockwait(&proxy->alarm, CLOCK_MONOTONIC, &until) == 0;
-}
-
-static long rest_for(enum outlook outlook, int64_t quiet_ms)
-{
-    if (outlook < OUTLOOK_GRAPHS)
-        return SLEEP_NANOSECONDS;
-    int64_t nap = quiet_ms * NAP_NANOSECONDS_PER_QUIET_MS;
-    return (long)smaller(larger(nap, SHORTEST_NAP_NANOSECONDS), LONGEST_NAP_NANOSECONDS);
+    sem_clockwait(&proxy->alarm, CLOCK_MONOTONIC, &until);
 }
 
 static void *run_proxy(void *argument)
@@ -99,29 +86,20 @@ static void *run_proxy(void *argument)
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NANOSECONDS);
     failure_hush(true); /* a link that ends is a failure only to a clerk that needs it */
     rails_move_near(&proxy->nic);
-    int64_t active_ms = INT64_MIN / 2;
-    bool had_work = false, woken = false;
+    int64_t spin_until = 0;
     for (uint32_t idle_rounds = 0; !proxy->dismissed;) {
         /* A waker changes the outlook and then reads this flag. We set the flag and then survey
          * once more, so one of us sees the other. */
         bool may_rest = proxy->asleep;
         struct survey survey = work_once(proxy);
-        bool has_work = survey.outlook == OUTLOOK_WORK;
-        int64_t now = now_ms();
-        if (has_work != had_work || (has_work && woken) ||
-            (survey.moved && survey.outlook >= OUTLOOK_GRAPHS))
-            active_ms = now;
-        had_work = has_work;
-        woken = false;
-
-        int64_t quiet_ms = (int64_t)smaller(now - active_ms, INT32_MAX);
-        bool stays_up = survey.moved || quiet_ms < survey.spin_ms ||
-                        (has_work && quiet_ms < SHORTEST_SPIN_FOR_WORK_MS);
+        if (survey.outlook == OUTLOOK_WORK || (survey.moved && survey.outlook == OUTLOOK_GRAPHS))
+            spin_until = now_ms() + survey.spin_ms;
+        bool stays_up = survey.moved || survey.outlook == OUTLOOK_WORK || now_ms() < spin_until;
         idle_rounds = survey.moved ? 0 : idle_rounds + 1;
         if (may_rest == stays_up)
             proxy->asleep = !stays_up;
         else if (may_rest)
-            woken = rest(proxy, rest_for(survey.outlook, quiet_ms));
+            rest(proxy, survey.outlook == OUTLOOK_GRAPHS ? NAP_NANOSECONDS : SLEEP_NANOSECONDS);
         else if (idle_rounds > IDLE_ROUNDS_BEFORE_YIELDING)
             sched_yield(); /* costs little where nobody else wants the core */
     }

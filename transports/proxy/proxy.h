@@ -1,7 +1,8 @@
 /* The proxy: one thread for each NIC in use, which runs the clerks of all communicators on it.
  *
- * A kernel's store cannot wake a thread. So it spins while data moves and for a while after, naps
- * while work is outstanding or a graph might bring some, and otherwise sleeps until it is woken. */
+ * A kernel's store cannot wake a thread. So it spins while work is outstanding and for a while
+ * after, naps while a graph might bring some unannounced, and otherwise sleeps until it is woken.
+ */
 #ifndef TUTTI_TRANSPORTS_PROXY_PROXY_H
 #define TUTTI_TRANSPORTS_PROXY_PROXY_H
 

@@ -160,7 +160,7 @@ const struct description setting_table[SETTING_COUNT] = {
         "Forces the schedule between domains, for the collectives that can follow it.",
         WORDS("auto", "direct", "butterfly", "tree", "ring"), .must_agree = true},
     [SETTING_PROXY_SPIN] = {"NCCL_TUTTI_PROXY_SPIN", KIND_NUMBER,
-        "Milliseconds that a proxy thread goes on spinning after data last moved.",
+        "Milliseconds that a proxy thread goes on spinning after its last work.",
         .fallback = 1000, .most = 1000000000},
     [SETTING_PATH_TIMEOUT] = {"NCCL_TUTTI_PATH_TIMEOUT", KIND_NUMBER,
         "Seconds that data waits for a path after a verbs link has failed. 0 waits for ever.",

@@ -108,7 +108,6 @@ static enum status prepare(struct router *router)
     const struct cluster *cluster = &comm->model.cluster;
     struct routing *routing = &router->routing;
     routing->domain = *comm_domain(comm);
-    routing->domain.digest = 0;
     routing->rank = comm->options.rank;
     router->mapping =
         (struct mapping){arena_kind(comm), comm->mapping.context, .maker = pthread_self()};

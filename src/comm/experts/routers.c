@@ -35,11 +35,6 @@ static enum status describe(const struct router_shape *shape, uint64_t fault)
                     "Rank %u used slot %u of its router out of turn. Receive after each send, and "
                     "combine at most once after each dispatch.",
                     rank, detail);
-    case FAULT_ABORTED:
-        return fail(STATUS_REMOTE,
-                    "Rank %u's communicator has ended while it was routing tokens. That rank's own "
-                    "error, if it has one, says why.",
-                    rank);
     default:
         return fail(STATUS_ARGUMENT,
                     "Rank %u's call does not suit the batch in slot %u of its router. Keep the "

@@ -134,8 +134,7 @@ enum status wharf_open(struct router *router, struct docks docks, struct bootstr
 /* The news of a mistake is worth a wait, since only it can tell the others what went wrong. */
 static bool is_in_a_hurry(struct wharf *wharf)
 {
-    enum fault_kind kind = fault_kind(reported_fault(wharf));
-    return wharf->router->comm->revoked && (kind == FAULT_NONE || kind == FAULT_ABORTED);
+    return wharf->router->comm->revoked && !reported_fault(wharf);
 }
 
 void wharf_leave(struct router *router)

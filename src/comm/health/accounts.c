@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define SAME_CALLS "All ranks must make the same collectives, in the same order and groups."
+
 enum {
     FRESH_MS = 2000,    /* after its latest report, for a wait to count as going on */
     LONGEST_CHAIN = 32, /* so that an end which has begun to wait is forgotten in a cycle */
@@ -127,11 +129,13 @@ static void name_others(const struct patient *patient, const struct suspect *chi
     text_append(text, FAILURE_BYTES, others ? "." : "");
 }
 
-void describe_wait(struct patient *patient, char text[FAILURE_BYTES])
+bool describe_wait(struct patient *patient, char text[FAILURE_BYTES])
 {
     const struct suspect *chief = chief_suspect(patient);
-    struct account account = suspect_account(chief);
     text[0] = '\0';
+    if (!chief) /* this process was stopped meanwhile */
+        return false;
+    struct account account = suspect_account(chief);
     text_append(text, FAILURE_BYTES,
                 "Rank %u of communicator %08x has waited %u s in %s. Rank %s %s.",
                 patient_rank(patient), patient->name, chief->lasted_ms / 1000,
@@ -143,6 +147,7 @@ void describe_wait(struct patient *patient, char text[FAILURE_BYTES])
     else if (account.chain > 0)
         text_append(text, FAILURE_BYTES, " %s", account.end_of_chain);
     name_others(patient, chief, text);
+    return true;
 }
 
 static struct phrase show_listed(const struct listing *listing, uint64_t place, bool in_group)
@@ -170,16 +175,21 @@ enum status fail_for_calls(struct patient *patient, uint64_t own_stamp, uint32_t
     while (place < common && !memcmp(&own.calls[place], &theirs->calls[place], sizeof *own.calls))
         place++;
     bool in_group = own.count > 1 || theirs->count > 1;
-    return fail(STATUS_USAGE,
-                "Ranks differ in collective number %u: rank %u calls %s, but rank %s calls %s. All "
-                "ranks must make the same collectives, in the same order and groups.",
-                stamp_number(own_stamp), patient_rank(patient),
-                show_listed(&own, place, in_group).text, rank_show(patient, peer).text,
-                show_listed(theirs, place, in_group).text);
+    return fail(
+        STATUS_USAGE,
+        "Ranks differ in collective number %u: rank %u calls %s, but rank %s calls %s. " SAME_CALLS,
+        stamp_number(own_stamp), patient_rank(patient), show_listed(&own, place, in_group).text,
+        rank_show(patient, peer).text, show_listed(theirs, place, in_group).text);
 }
 
-enum status fail_for_lengths(struct patient *patient, uint32_t sender, const struct report *report)
+enum status fail_for_envelope(struct patient *patient, uint32_t sender, const struct report *report)
 {
+    if (!envelope_has_length(report->expected_envelope))
+        return fail(STATUS_USAGE,
+                    "Ranks differ in a collective: rank %u calls %s, but gets data of another call "
+                    "from rank %s, perhaps an earlier one. " SAME_CALLS,
+                    patient_rank(patient), call_needing(patient, sender).text,
+                    rank_show(patient, sender).text);
     return fail(STATUS_USAGE,
                 "Rank %s calls ncclSend with %" PRIu64 " bytes, but rank %u calls ncclRecv for it "
                 "with %" PRIu64 " bytes. Give both calls the same count and type.",

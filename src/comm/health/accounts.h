@@ -18,12 +18,13 @@ struct phrase call_needing(struct patient *patient, uint32_t peer);
 /* For a rank that asks. This one may be held up in another communicator of its GPU. */
 struct account own_account(const struct patients *all, struct patient *patient);
 
-/* Says for how long this rank has waited, for whom and for what. It must be waiting. */
-void describe_wait(struct patient *patient, char text[FAILURE_BYTES]);
+/* Says for how long this rank has waited, for whom and for what. False if it is not waiting. */
+bool describe_wait(struct patient *patient, char text[FAILURE_BYTES]);
 
 /* Both record a failure, and give its status. */
 enum status fail_for_calls(struct patient *patient, uint64_t own_stamp, uint32_t peer,
                            const struct listing *theirs);
-enum status fail_for_lengths(struct patient *patient, uint32_t sender, const struct report *report);
+enum status fail_for_envelope(struct patient *patient, uint32_t sender,
+                              const struct report *report);
 
 #endif

@@ -3,6 +3,7 @@
 #include "src/comm/health/accounts.h"
 #include "src/comm/health/diagnosis.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -33,13 +34,18 @@ static void keep_steady_words(struct stall *first, const struct stall *second,
 
 void checkup_read_reports(struct patient *patient, const int probe[2])
 {
-    if (patient->retired || patient->comm->revoked || patient->cause.status != STATUS_OK)
+    struct comm *comm = patient->comm;
+    if (patient->retired || comm->revoked)
         return;
-    const struct stall *shared = &((const struct alarm *)patient->comm->abort_word)->stall;
+    const struct stall *shared = &((const struct alarm *)comm->abort_word)->stall;
     struct stall first, second;
     size_t head_bytes = offsetof(struct stall, reports);
-    if (!copy_safely(&first, shared, head_bytes, probe) ||
-        memcmp(&first, &patient->stall, head_bytes) == 0 ||
+    if (!copy_safely(&first, shared, head_bytes, probe)) {
+        if (errno == EFAULT) /* then a break must not write there either */
+            comm->abort_word = &comm->host_alarm.abort;
+        return;
+    }
+    if (patient->cause.status != STATUS_OK || memcmp(&first, &patient->stall, head_bytes) == 0 ||
         !copy_safely(&first, shared, sizeof first, probe) ||
         !copy_safely(&second, shared, sizeof second, probe))
         return;
@@ -141,5 +147,6 @@ size_t checkup_watch(struct patient *patient, struct pollfd *sockets, size_t roo
 
 bool checkup_is_urgent(const struct patient *patient)
 {
-    return patient->herald || (patient->doubt.rank != NO_RANK && !LIST_EMPTY(&patient->suspects));
+    return patient->herald || patient->comm->mailbox.readers ||
+           (patient->doubt.rank != NO_RANK && !LIST_EMPTY(&patient->suspects));
 }

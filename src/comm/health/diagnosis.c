@@ -9,7 +9,7 @@
 enum {
     ASK_AFTER_MS = 300,
     ASK_EVERY_MS = 1000,
-    ASK_AGAIN_MS = 50, /* after a call that was dropped */
+    ASK_AGAIN_MS = 50, /* after a call that was dropped, for each in a row */
     DROPS_OF_A_STRANGER = 20,
     FORGET_AFTER_MS = 30000,
 
@@ -167,9 +167,8 @@ static void follow_up(struct patient *patient, struct suspect *suspect)
     enum outcome outcome = inquiry_advance(inquiry);
     if (outcome == OUTCOME_PENDING)
         return;
-    bool is_urgent = outcome == OUTCOME_DROPPED || suspect->rank == patient->doubt.rank;
-    suspect->ask_ms = now_ms() + (is_urgent ? ASK_AGAIN_MS : ASK_EVERY_MS);
     suspect->drops = outcome == OUTCOME_DROPPED ? suspect->drops + 1 : 0;
+    suspect->ask_ms = now_ms() + (suspect->drops ? suspect->drops * ASK_AGAIN_MS : ASK_EVERY_MS);
     if (outcome != OUTCOME_UNREACHED)
         suspect->unreached_ms = 0;
     else if (!suspect->unreached_ms)
@@ -177,7 +176,7 @@ static void follow_up(struct patient *patient, struct suspect *suspect)
 
     if (outcome == OUTCOME_ANSWERED)
         take_reply(patient, suspect, &inquiry->reply);
-    else if (outcome == OUTCOME_REFUSED || suspect->drops == DROPS_OF_A_STRANGER)
+    else if (outcome == OUTCOME_REFUSED || suspect->drops >= DROPS_OF_A_STRANGER)
         set_fate(suspect, died);
     else if (outcome == OUTCOME_UNREACHED && suspect_is_awaited(suspect) &&
              now_ms() >= suspect->unreached_ms + CUT_OFF_MS)
@@ -242,6 +241,16 @@ static uint32_t rank_in_report(const struct patient *patient, uint64_t wait, boo
     return far ? seat.place : cluster_rank_at(cluster, seat);
 }
 
+/* For a collective, the sender's reply makes a better account, if its stamps still show the call.
+ */
+static bool shows_odd_envelope(const struct report *report)
+{
+    return report->sent_envelope && report->expected_envelope &&
+           report->sender == (report->wait >> 32) + 1 &&
+           (envelope_has_length(report->expected_envelope) ||
+            (uint32_t)report->wait > ASK_AFTER_MS + 2 * ASK_EVERY_MS);
+}
+
 /* Gives how long the wait has lasted. */
 static uint32_t take_report(struct patient *patient, const struct report *report, bool far)
 {
@@ -252,8 +261,8 @@ static uint32_t take_report(struct patient *patient, const struct report *report
         return 0;
     suspect->lasted_ms = (uint32_t)report->wait;
     suspect->reported_ms = now_ms();
-    if (report->sent_envelope && report->expected_envelope)
-        conclude(patient, fail_for_lengths(patient, rank, report));
+    if (shows_odd_envelope(report))
+        conclude(patient, fail_for_envelope(patient, rank, report));
     else if (suspect->fate && ++suspect->reports_since_gone >= REPORTS_IN_VAIN &&
              now_ms() >= suspect->gone_ms + (far ? FAR_GRACE_MS : 0))
         conclude_gone(patient, suspect);
@@ -267,11 +276,10 @@ static void heed_clock(struct patient *patient, uint32_t lasted_ms)
     const int64_t *settings = patient->comm->profile.settings.values;
     int64_t warning = settings[SETTING_STALL_WARNING], deadline = settings[SETTING_TIMEOUT];
     char text[FAILURE_BYTES];
-    if (deadline && lasted_ms >= 1000 * deadline) {
-        describe_wait(patient, text);
+    if (deadline && lasted_ms >= 1000 * deadline && describe_wait(patient, text)) {
         conclude(patient, fail(STATUS_TIMEOUT, "NCCL_TUTTI_TIMEOUT has run out. %s", text));
-    } else if (warning && lasted_ms >= 1000 * warning && !patient->has_warned) {
-        describe_wait(patient, text);
+    } else if (warning && lasted_ms >= 1000 * warning && !patient->has_warned &&
+               describe_wait(patient, text)) {
         log_line(LOG_WARNING, "%s", text);
         patient->has_warned = true;
     } else if (lasted_ms < 500 * warning) {

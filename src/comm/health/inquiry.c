@@ -1,18 +1,9 @@
 #include "src/comm/health/inquiry.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <string.h>
 
 _Static_assert(sizeof(struct query) <= QUERY_BYTES, "a query fits a greeting");
-
-/* The kernel of a stopped rank goes on answering these probes. */
-static void probe_often(int socket)
-{
-    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){2}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){2}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){CUT_OFF_MS}, sizeof(int));
-}
 
 void inquiry_begin(struct inquiry *inquiry, const struct mailbox *mailbox, uint32_t rank,
                    const struct query *query)
@@ -23,8 +14,6 @@ void inquiry_begin(struct inquiry *inquiry, const struct mailbox *mailbox, uint3
     inquiry->stream = mailbox_dial(mailbox, rank);
     if (inquiry->stream.socket < 0)
         inquiry->error = errno;
-    else
-        probe_often(inquiry->stream.socket);
 }
 
 void inquiry_end(struct inquiry *inquiry)

@@ -11,7 +11,6 @@
 
 enum {
     COMPARED_STAMPS = 64,
-    CUT_OFF_MS = 20000, /* of silence from a rank's host */
     NO_RANK = INT32_MAX,
 };
 
