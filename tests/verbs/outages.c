@@ -137,6 +137,15 @@ Test(outages, a_path_that_fails_without_a_word_is_left_and_tried_again)
     finish();
 }
 
+Test(outages, a_nic_that_resends_for_ever_is_not_waited_for)
+{
+    let_nics_retry_for_ever();
+    setenv("NCCL_TUTTI_PATH_TIMEOUT", "2", true);
+    start("a b", 1);
+    burst_through("wait 20\nmute b\nsleep 100\nup b"); /* the double resends nothing */
+    finish();
+}
+
 Test(outages, a_new_link_that_carries_nothing_is_not_waited_for)
 {
     let_nics_retry_for_ever();
@@ -177,6 +186,36 @@ Test(outages, pairs_devices_and_calls_that_fail_are_replaced)
         cr_assert(nics->has_failed(), "%s", mishaps[i]);
         finish();
     }
+}
+
+static const char *random_order(unsigned *seed)
+{
+    static const char *const verbs[] = {"down",     "mute",       "up",   "up",
+                                        "move-gid", "break-pair", "reset"};
+    static char order[64];
+    const char *verb = verbs[rand_r(seed) % (sizeof verbs / sizeof *verbs)];
+    snprintf(order, sizeof order, "%s mlx5_%d", verb, rand_r(seed) % 3);
+    return order;
+}
+
+Test(outages, at_random_among_several_ranks_lose_nothing)
+{
+    enum { RANKS = 4 };
+    unsigned seed = getenv("SEED") ? strtoul(getenv("SEED"), NULL, 10) : 1;
+    describe("3,roce");
+    cluster_open(RANKS, 8 * MIB);
+    for (int round = 0; round < 300; round++) {
+        uint32_t from = rand_r(&seed) % RANKS,
+                 to = (from + 1 + rand_r(&seed) % (RANKS - 1)) % RANKS;
+        put(from, to, round % 4 ? rand_r(&seed) % 100 : LARGE, round % 3);
+        if (rand_r(&seed) % 6 == 0)
+            nics->order(random_order(&seed));
+        cluster_run_for(rand_r(&seed) % 4 - 2);
+        cluster_step();
+    }
+    nics->order("up mlx5_0\nup mlx5_1\nup mlx5_2");
+    cluster_settle();
+    finish();
 }
 
 /* The double hides a NIC's writes until that NIC reads, so a part of a put that the old path left

@@ -17,6 +17,8 @@
 
 #include <string.h>
 
+enum { TICK_MS = 250 };
+
 static const struct transport *transport_of(const struct connection *connection)
 {
     return connection->network->options.transport;
@@ -37,6 +39,13 @@ static void wake_in(struct connection *connection, int64_t ms)
     connection->due_ms = now_ms() + ms;
     if (connection->due_ms < connection->network->due_ms)
         connection->network->due_ms = connection->due_ms;
+}
+
+/* All links tick together, since each round of ticks looks at every connection. */
+static void keep_watching(struct connection *connection)
+{
+    if (connection->due_ms == NEVER && transport_of(connection)->link_cut)
+        wake_in(connection, TICK_MS - now_ms() % TICK_MS);
 }
 
 /* ---- Endings ---- */
@@ -129,11 +138,11 @@ void connection_tidy(struct connection *connection)
 
 static void take_as_working(struct connection *connection)
 {
-    uint32_t place = connection->mooring.place;
-    wake_in(connection, outage_end(&connection->outage, &connection->network->adapters, place,
-                                   connection->peer));
-    if (place == HOME)
-        connection->due_ms = NEVER;
+    connection->homing_ms =
+        now_ms() + outage_end(&connection->outage, &connection->network->adapters,
+                              connection->mooring.place, connection->peer);
+    connection->due_ms = NEVER;
+    keep_watching(connection);
 }
 
 /* A path may pass an empty put and lose all others, so this ends no outage in which puts wait. */
@@ -175,6 +184,7 @@ static enum status hand_to_link(struct connection *connection, struct put put)
 static enum status resume(struct connection *connection)
 {
     connection->stage = STAGE_UP;
+    keep_watching(connection);
     for (size_t i = 0; i < connection->unsent.count; i++)
         TRY(hand_to_link(connection, *put_queue_at(&connection->unsent, i)));
     return STATUS_OK;
@@ -245,6 +255,7 @@ static enum status start_link(struct connection *connection, struct call *call)
     struct offer offer = call->greeting.offer;
     struct stream stream = switchboard_hand_over(&connection->network->board, call);
     connection->stage = STAGE_ANSWERED;
+    connection->homing_ms = NEVER;
     connection->peers_dials = offer.dials;
     connection->due_ms = NEVER;
     if (connection->outage.lasts)
@@ -428,25 +439,35 @@ void connection_take_call(struct connection *connection, struct call *call)
         take_answer(connection, call);
 }
 
+/* A NIC may resend for minutes, so a link gets half of the time in which a path must be found. In
+ * an outage this is the end of its trial. */
+static void watch_link(struct connection *connection)
+{
+    struct network *network = connection->network;
+    struct outage *outage = &connection->outage;
+    bool waits = connection->unsent.count > 0, is_away = connection->mooring.place != HOME;
+    outage->spent_ms += waits && !outage->lasts ? TICK_MS : 0;
+    if (outage->lasts || outage->spent_ms > network->patience_ms / 2)
+        cut(connection, fail(STATUS_REMOTE, "Nothing gets through from %s to rank %u.",
+                             nic_of(connection), connection->peer));
+    else if (is_away && now_ms() >= connection->homing_ms &&
+             adapters_home_works(&network->adapters))
+        cut(connection, fail(STATUS_REMOTE, "%s is tried again for rank %u.",
+                             network->adapters.all[HOME].name, connection->peer));
+    else if (waits || is_away)
+        keep_watching(connection);
+}
+
 /* A call that has connected has no time limit, since a slow peer is not a dead one. */
 void connection_take_time(struct connection *connection)
 {
-    struct network *network = connection->network;
     connection->due_ms = NEVER;
-    if (connection->stage == STAGE_UNLINKED && network->addresses)
+    if (connection->stage == STAGE_UNLINKED && connection->network->addresses)
         connection_check(connection, begin_attempt(connection));
     else if (connection->stage == STAGE_DIALLING && !connection->dial->spoken)
         dial_failed(connection, ETIMEDOUT);
-    else if (connection->stage != STAGE_ANSWERED && connection->stage != STAGE_UP)
-        return;
-    else if (connection->outage.lasts)
-        cut(connection, fail(STATUS_REMOTE, "Nothing gets through from %s to rank %u.",
-                             nic_of(connection), connection->peer));
-    else if (adapters_home_works(&network->adapters))
-        cut(connection, fail(STATUS_REMOTE, "%s is tried again for rank %u.",
-                             network->adapters.all[HOME].name, connection->peer));
-    else
-        wake_in(connection, connection->outage.homing_ms);
+    else if (connection->stage == STAGE_ANSWERED || connection->stage == STAGE_UP)
+        watch_link(connection);
 }
 
 static enum status queue(struct connection *connection, const struct put *put)
@@ -457,8 +478,10 @@ static enum status queue(struct connection *connection, const struct put *put)
     if (connection->unsent.count == 0)
         outage_restart_clock(&connection->outage);
     TRY(put_queue_push(&connection->unsent, put));
-    if (connection->stage == STAGE_UP)
+    if (connection->stage == STAGE_UP) {
+        keep_watching(connection);
         return hand_to_link(connection, *put);
+    }
     if (connection->stage == STAGE_UNLINKED && connection->due_ms == NEVER)
         return begin_attempt(connection);
     return STATUS_OK;

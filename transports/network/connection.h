@@ -38,6 +38,7 @@ struct connection {
     struct route route;
 
     struct outage outage;
+    int64_t homing_ms; /* when a link that is on a spare NIC tries for home */
     struct failure failure;
     struct connection *next_to_tidy;
 };

@@ -12,7 +12,8 @@ enum { TRIAL_MS = 2000 };
 struct outage {
     bool lasts;
     uint32_t attempt; /* the links that started in it and failed */
-    int64_t spent_ms, counted_until_ms;
+    int64_t spent_ms; /* with puts that wait, also just before it began */
+    int64_t counted_until_ms;
     struct failure cause;
     bool cause_is_peers;
     int64_t homing_ms; /* outlives it */
