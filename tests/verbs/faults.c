@@ -127,6 +127,21 @@ Test(faults, a_port_that_stays_down_is_named)
     rig_close();
 }
 
+Test(faults, a_link_whose_port_fails_before_it_starts_does_not_start)
+{
+    rig_start("a b");
+    cr_assert_eq(rig_open_ends(), STATUS_OK);
+    struct card card;
+    cr_assert_eq(transport_verbs.link_open(ends[0].endpoint, 0, ends[0].links, &card), STATUS_OK);
+    control->order("down a");
+    RUN_UNTIL(ends[0].broken);
+    int line = socket(AF_UNIX, SOCK_STREAM, 0);
+    cr_assert_eq(transport_verbs.link_start(ends[0].links[0], &card, (struct stream){line, NULL}),
+                 STATUS_SYSTEM);
+    EXPECT_WORDS(failure_text(), "a:1 is down");
+    rig_close();
+}
+
 Test(faults, writes_in_flight_get_a_moment_after_the_peer_hangs_up)
 {
     rig_start("a b");

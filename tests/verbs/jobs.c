@@ -284,9 +284,8 @@ static void run_out_of_descriptors(struct rank *rank)
             use_descriptors_below(1024);
     }
     rank_meet(rank);
-    require(add_up(rank) != ncclSuccess &&
-                (!is_last(rank) || (strstr(ncclGetLastError(NULL), "all 1024 descriptors") &&
-                                    strstr(ncclGetLastError(NULL), "needs 102"))),
+    require(add_up(rank) != ncclSuccess && strstr(ncclGetLastError(NULL), "all 1024 descriptors") &&
+                strstr(ncclGetLastError(NULL), "needs 102"),
             "the call gave \"%s\"", ncclGetLastError(NULL));
     abort_communicator(rank);
 }

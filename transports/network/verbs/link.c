@@ -59,6 +59,7 @@ enum status verbs_link_start(struct link *base, const struct card *other, struct
 {
     struct verbs_link *link = (struct verbs_link *)base;
     int socket = link->socket = stream.socket;
+    TRY(failure_restore(&link->failure)); /* its port may have failed since it opened */
     struct verbs_card card;
     memcpy(&card, other->data, sizeof card);
     if (other->bytes != sizeof card || card.pair.port.max_message == 0)
