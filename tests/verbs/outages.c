@@ -223,7 +223,7 @@ Test(outages, at_random_among_several_ranks_lose_nothing)
 Test(outages, no_write_of_the_old_path_reaches_a_gpu_late)
 {
     describe("a,roce b,roce c,roce");
-    cluster_plan(2, BURST_BYTES);
+    cluster_plan(2, 3 * MIB);
     struct network_options options[] = {rank_options(0), rank_options(1)};
     struct region *region = &options[1].region;
     *region =
@@ -237,8 +237,8 @@ Test(outages, no_write_of_the_old_path_reaches_a_gpu_late)
     greet();
     for (const char *const *comeback = WORDS("up b", "move-gid b\nup b"); *comeback; comeback++) {
         uint64_t received = nics->usage("b").traffic.bytes_received;
-        nics->order("wait 10\ndown b");
-        put(0, 1, 2 * LARGE - KIB, true);
+        nics->order("wait 20\ndown b"); /* of 16 packets that are sent, and 16 received */
+        put(0, 1, MIB, true);
         cluster_settle();
         cr_assert(nics->has_obeyed());
         cr_assert_gt(nics->usage("b").traffic.bytes_received, received);

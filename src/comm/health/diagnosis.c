@@ -193,13 +193,14 @@ void diagnose_lost_link(struct patient *patient, uint32_t peer, enum status stat
     failure_keep_first(&patient->doubt.failure, status);
 }
 
+/* A failure of this rank's own needs no asking, and must be told before its echoes are. */
 static void settle_doubt(struct patient *patient)
 {
+    const struct failure *loss = &patient->doubt.failure;
     struct suspect *suspect = suspect_for(patient, patient->doubt.rank);
     if (suspect && suspect->fate) {
         conclude_gone(patient, suspect);
-    } else if (!suspect || now_ms() > patient->doubt.until_ms) {
-        const struct failure *loss = &patient->doubt.failure;
+    } else if (!suspect || loss->status != STATUS_REMOTE || now_ms() > patient->doubt.until_ms) {
         conclude(patient, fail(loss->status, "Rank %u cannot exchange data with rank %s, in %s. %s",
                                patient_rank(patient), rank_show(patient, patient->doubt.rank).text,
                                call_needing(patient, patient->doubt.rank).text, loss->text));
