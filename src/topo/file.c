@@ -124,6 +124,24 @@ static enum status check_sets(const struct reader *reader, const char **attribut
     return STATUS_OK;
 }
 
+static enum status check_pair(const struct reader *reader, const char *type,
+                              const char **attributes, const char *part, const char *whole)
+{
+    const char *names[] = {part, whole};
+    hwloc_bitmap_t sets[] = {hwloc_bitmap_alloc(), hwloc_bitmap_alloc()};
+    enum status status = sets[0] && sets[1] ? STATUS_OK : fail_out_of_memory();
+    for (size_t i = 0; i < 2 && status == STATUS_OK; i++) {
+        const char *text = attribute(attributes, names[i]);
+        if (!text || hwloc_bitmap_sscanf(sets[i], text) != 0)
+            status = malformed(reader, "a %.40s needs a %s", type, names[i]);
+    }
+    if (status == STATUS_OK && !hwloc_bitmap_isincluded(sets[0], sets[1]))
+        status = malformed(reader, "a %.40s's %s must lie within its %s", type, part, whole);
+    hwloc_bitmap_free(sets[0]);
+    hwloc_bitmap_free(sets[1]);
+    return status;
+}
+
 /* hwloc names no line for these faults. It passes over some of them, and crashes on others. */
 static enum status check_object(const struct reader *reader, enum element parent,
                                 const char **attributes)
@@ -137,11 +155,10 @@ static enum status check_object(const struct reader *reader, enum element parent
     if (type == HWLOC_OBJ_PCI_DEVICE && !bus_id)
         return malformed(reader, "a PCIDev needs a pci_busid");
 
-    static const char *const sets[] = {"cpuset", "complete_cpuset", "nodeset", "complete_nodeset"};
-    if (hwloc_obj_type_is_normal(type) || hwloc_obj_type_is_memory(type))
-        for (size_t i = 0; i < sizeof sets / sizeof *sets; i++)
-            if (!attribute(attributes, sets[i]))
-                return malformed(reader, "a %.40s needs a %s", name, sets[i]);
+    if (hwloc_obj_type_is_normal(type) || hwloc_obj_type_is_memory(type)) {
+        TRY(check_pair(reader, name, attributes, "cpuset", "complete_cpuset"));
+        TRY(check_pair(reader, name, attributes, "nodeset", "complete_nodeset"));
+    }
 
     /* It would make sets with up to 2^32 bits. */
     long index = -1;
@@ -168,7 +185,7 @@ static enum status open_element(struct reader *reader, const char *name, const c
             return STATUS_OK;
         return malformed(reader, "<%.40s> is neither NCCL's <system> nor hwloc's <topology>", name);
     }
-    if (reader->open[0] == TOPOLOGY)
+    if (reader->open[0] == TOPOLOGY || element == OBJECT)
         TRY(check_sets(reader, attributes));
     enum element parent = reader->open[reader->depth - 2];
     switch (element) {

@@ -97,6 +97,8 @@ Test(files, faults_in_hwlocs_format_are_located)
     check_malformed(use_text(HWLOC_START "<object type='PU' cpuset='0x1'/>"), 3, "complete_cpuset");
     check_malformed(use_text(HWLOC_START "</object>\n<object type='Bridge'/>"), 4, "a Machine");
     check_malformed(use_text(HWLOC_START "<object type='PU' cpuset=',0x1'/>"), 3, "is not a set");
+    check_malformed(use_text(HWLOC_START "<object type='PU' cpuset='0x1' complete_cpuset='0x0'/>"),
+                    3, "must lie within");
     check_malformed(use_text(HWLOC_START "<cpukind cpuset=''/>"), 3, "is not a set");
     check_malformed(use_text(HWLOC_START "<object type='PU' cpuset='0x1' complete_cpuset='0x1' "
                                          "nodeset='0x1' complete_nodeset='0x1'/>"),
