@@ -2,9 +2,9 @@
 FUZZ_TARGETS = messages settings topology
 FUZZ_SECONDS = 600
 
-messages_fuzz_sources = links.c messages.c rendezvous.c script.c stage.c
-messages_fuzz_stand_ins = accept4 bind clock_gettime connect getentropy getsockname listen poll \
-	socket thread_start
+messages_fuzz_sources = health.c links.c messages.c rendezvous.c script.c stage.c
+messages_fuzz_stand_ins = accept4 bind clock_gettime comm_break connect getentropy getsockname \
+	listen poll socket thread_start
 settings_fuzz_sources = settings.c
 settings_fuzz_stand_ins = getaddrinfo
 topology_fuzz_sources = topology.c

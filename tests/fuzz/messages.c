@@ -4,8 +4,8 @@
 bool try_input(const uint8_t *data, size_t bytes)
 {
     static bool (*const scenes[SCENE_COUNT])(void) = {
-        [SCENE_ROOT] = play_root,   [SCENE_RANK] = play_rank,     [SCENE_LETTER] = play_letter,
-        [SCENE_CLERK] = play_clerk, [SCENE_PORTER] = play_porter,
+        [SCENE_ROOT] = play_root,   [SCENE_RANK] = play_rank,   [SCENE_LETTER] = play_letter,
+        [SCENE_WATCH] = play_watch, [SCENE_CLERK] = play_clerk, [SCENE_PORTER] = play_porter,
     };
     if (bytes == 0)
         return false;

@@ -4,6 +4,7 @@
 int main(void)
 {
     write_rendezvous_scripts();
+    write_watch_scripts();
     write_link_scripts();
     return 0;
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RANKS = 2, PATIENCE_SECONDS = 5 };
+enum { PATIENCE_SECONDS = 5 };
 
 static const struct patience patience = {.seconds = PATIENCE_SECONDS};
 static const struct failure refusal = {STATUS_USAGE, "No."};
@@ -34,7 +34,7 @@ static void say_refusal(void)
 bool play_root(void)
 {
     struct ticket served = ticket();
-    insist(root_start(&served, &(struct guard){GUARD_NONE}) == STATUS_OK);
+    insist(root_start(&served, &(struct guard){GUARD_NONE}, false) == STATUS_OK);
     struct {
         struct frame frame;
         struct introduction introduction;
@@ -71,12 +71,12 @@ static void write_root_scripts(void)
 
 static enum status take_steps(struct bootstrap *bootstrap)
 {
-    uint32_t machines[RANKS];
+    uint32_t machines[PAIR];
     struct failure verdict;
     TRY(bootstrap_vote(bootstrap, STATUS_OK, &verdict));
     insist(memchr(verdict.text, '\0', sizeof verdict.text));
     TRY(bootstrap_locate(bootstrap, machines));
-    for (uint32_t rank = 0; rank < RANKS; rank++)
+    for (uint32_t rank = 0; rank < PAIR; rank++)
         insist(machines[rank] <= rank && machines[machines[rank]] == machines[rank]);
     return STATUS_OK;
 }
@@ -85,7 +85,7 @@ bool play_rank(void)
 {
     struct ticket joined = ticket();
     struct bootstrap bootstrap;
-    if (bootstrap_join(&joined, 0, RANKS, patience, &bootstrap) != STATUS_OK)
+    if (bootstrap_join(&joined, 0, PAIR, patience, &bootstrap) != STATUS_OK)
         return false;
     enum status status = take_steps(&bootstrap);
     bootstrap_leave(&bootstrap, status);
@@ -103,8 +103,8 @@ static void say_introduction(uint32_t place)
 /* A round, with a record of each rank from `first` on. */
 static void say_round(uint32_t first, const void *data, uint32_t bytes)
 {
-    SAY(struct frame, STATUS_OK, (RANKS - first) * (sizeof(struct record) + bytes));
-    for (uint32_t rank = first; rank < RANKS; rank++) {
+    SAY(struct frame, STATUS_OK, (PAIR - first) * (sizeof(struct record) + bytes));
+    for (uint32_t rank = first; rank < PAIR; rank++) {
         SAY(struct record, rank, bytes);
         script_say(data, bytes);
     }
@@ -112,9 +112,12 @@ static void say_round(uint32_t first, const void *data, uint32_t bytes)
 
 static void say_steps(uint32_t first, uint32_t successor)
 {
-    const uint64_t whereabouts[2] = {0};
+    const struct {
+        uint64_t socket_name, host_id;
+        union address detour;
+    } whereabouts = {0}; /* as in locate.c */
     say_round(1, &refusal, sizeof refusal);
-    say_round(first, whereabouts, sizeof whereabouts);
+    say_round(first, &whereabouts, sizeof whereabouts);
     say_frame("", 0);
     say_round(first, &successor, sizeof successor);
 }
@@ -131,8 +134,8 @@ static void write_leaf_script(const char *name, uint32_t place, uint32_t success
 static void write_rank_scripts(void)
 {
     write_leaf_script("rank-as-a-leaf", 1, 1);
-    write_leaf_script("bad-rank-with-a-place-beyond-the-tree", RANKS, 1);
-    write_leaf_script("bad-rank-with-a-successor-beyond-the-ranks", 1, RANKS);
+    write_leaf_script("bad-rank-with-a-place-beyond-the-tree", PAIR, 1);
+    write_leaf_script("bad-rank-with-a-successor-beyond-the-ranks", 1, PAIR);
     write_leaf_script("bad-rank-with-a-successor-below-it", 1, 0);
 
     script_begin("rank-at-the-top", SCENE_RANK);
@@ -152,19 +155,18 @@ static void write_rank_scripts(void)
 
 /* ---- Letters ---- */
 
-static void open_mailbox(struct mailbox *mailbox, uint32_t rank, struct occasion *occasion)
+void open_mailbox(struct mailbox *mailbox, uint32_t rank)
 {
     struct bootstrap alone = {
         .ranks = 1, .address = stage_address(), .tree = {.size = 1, .parent.stream = NO_STREAM}};
     mailbox_init(mailbox);
     insist(mailbox_open(mailbox, &alone) == STATUS_OK);
     bootstrap_leave(&alone, STATUS_OK);
-    mailbox->addresses = reallocarray(mailbox->addresses, RANKS, sizeof *mailbox->addresses);
+    mailbox->addresses = reallocarray(mailbox->addresses, PAIR, sizeof *mailbox->addresses);
     insist(mailbox->addresses);
     mailbox->addresses[1] = mailbox->addresses[0];
     mailbox->rank = rank;
-    mailbox->ranks = RANKS;
-    insist(mailbox_number(mailbox, RANKS, NULL, 0, occasion) == STATUS_OK);
+    mailbox->ranks = PAIR;
 }
 
 bool play_letter(void)
@@ -172,7 +174,8 @@ bool play_letter(void)
     struct mailbox mailbox;
     struct occasion occasion;
     struct ticket sent;
-    open_mailbox(&mailbox, 1, &occasion);
+    open_mailbox(&mailbox, 1);
+    insist(mailbox_number(&mailbox, PAIR, NULL, 0, &occasion) == STATUS_OK);
     bool accepted = mailbox_receive(&mailbox, 0, &occasion, patience, &sent) == STATUS_OK &&
                     ticket_check(&sent) == STATUS_OK &&
                     ticket_check_guard(&sent, &mailbox.guard) == STATUS_OK;
@@ -187,7 +190,8 @@ static void write_letter_script(const char *name, const struct failure *failure)
     struct ticket sent = ticket();
     char letter[4096];
     stage_open(NULL, 0);
-    open_mailbox(&mailbox, 0, &occasion);
+    open_mailbox(&mailbox, 0);
+    insist(mailbox_number(&mailbox, PAIR, NULL, 0, &occasion) == STATUS_OK);
     insist(mailbox_send(&mailbox, &occasion, &sent, failure, patience) == STATUS_OK);
     mailbox_destroy(&mailbox);
     script_begin(name, SCENE_LETTER);

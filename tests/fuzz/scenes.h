@@ -5,12 +5,29 @@
 
 #include "tests/fuzz/stage.h"
 
-enum scene { SCENE_ROOT, SCENE_RANK, SCENE_LETTER, SCENE_CLERK, SCENE_PORTER, SCENE_COUNT };
+enum { PAIR = 2 };
+
+enum scene {
+    SCENE_ROOT,
+    SCENE_RANK,
+    SCENE_LETTER,
+    SCENE_WATCH,
+    SCENE_CLERK,
+    SCENE_PORTER,
+    SCENE_COUNT
+};
 
 bool play_root(void);
 bool play_rank(void);
 bool play_letter(void);
 void write_rendezvous_scripts(void);
+
+/* Of one of a PAIR of ranks. */
+struct mailbox;
+void open_mailbox(struct mailbox *mailbox, uint32_t rank);
+
+bool play_watch(void);
+void write_watch_scripts(void);
 
 bool play_clerk(void);
 bool play_porter(void);

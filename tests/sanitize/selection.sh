@@ -64,10 +64,12 @@ finish() {
 
 run_common() {
     local across='across_@(2_by_2|a_late_*|small_*)'
+    local ailing='survivors_on_*|calls_differ_in_count|the_deadline_ends_*_messages'
     local routing='@(a_*|abort_*|bad_*|batches_*|halves_*)'
     run bootstrap 'failures/@(a_failure_in_the_parent_*|a_root_*|an_abort_*|strangers_*)'
     run library "host/$across"
     run experts "host/$routing"
+    run health "host/@($ailing|a_bystander_*|a_warning_*|all_report_*|a_send_*_differ)"
     if has OPENSSL; then
         run tls '@(links|meetings|streams)/!(the_deadline_*|renew_*)'
         with_key run library 'host/@(across_2_by_2|a_split_sorts_*)'
@@ -81,6 +83,7 @@ run_common() {
         'gpu/@(a_communicator_*|a_group_[ij]*|a_revoked_*|a_split_*|abort_*|an_init_*|graphs_*)' \
         'gpu/@(across_small_*|allreduce_multicast_on_2|device_memory|norm_in_a_graph|survivors_*)'
     machine_flag=--no-vmm-export on_gpus run library 'no_vmm/*'
+    on_gpus run health "gpu/@($ailing)"
     on_gpus run experts 'gpu/@(a_bad_id_*|abort_*|routing_*)'
     if has VERBS; then
         NCCL_NET=IB NCCL_NET_GDR_LEVEL=SYS with_double on_gpus run library 'gpu/across_small_*'
