@@ -201,7 +201,8 @@ static const char *random_order(unsigned *seed)
 Test(outages, at_random_among_several_ranks_lose_nothing)
 {
     enum { RANKS = 4 };
-    unsigned seed = getenv("SEED") ? strtoul(getenv("SEED"), NULL, 10) : 1;
+    const char *given = getenv("SEED");
+    unsigned seed = given ? strtoul(given, NULL, 10) : 1;
     describe("3,roce");
     cluster_open(RANKS, 8 * MIB);
     for (int round = 0; round < 300; round++) {
