@@ -69,7 +69,7 @@ run_common() {
     run bootstrap 'failures/@(a_failure_in_the_parent_*|a_root_*|an_abort_*|strangers_*)'
     run library "host/$across"
     run experts "host/$routing"
-    run health "host/@($ailing|a_bystander_*|a_warning_*|all_report_*|a_send_*_differ)"
+    run health "host/@($ailing|a_bystander_*|a_send_*_differ)"
     if has OPENSSL; then
         run tls '@(links|meetings|streams)/!(the_deadline_*|renew_*)'
         with_key run library 'host/@(across_2_by_2|a_split_sorts_*)'

@@ -23,6 +23,19 @@ static bool copy_safely(void *to, const void *from, size_t bytes, const int prob
     return true;
 }
 
+/* The start of the reports. Those of a host rank cannot be taken away. */
+static bool copy_reports(struct stall *to, const struct comm *comm, size_t bytes,
+                         const int probe[2])
+{
+    const struct alarm *alarm = (const struct alarm *)comm->abort_word;
+    if (alarm != &comm->host_alarm)
+        return copy_safely(to, &alarm->stall, bytes, probe);
+    for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
+        ((uint64_t *)to)[i] =
+            __atomic_load_n((const uint64_t *)&alarm->stall + i, __ATOMIC_RELAXED);
+    return true;
+}
+
 /* A copy may tear a word that is being written, so a word that differs in two stays as it was. */
 static void keep_steady_words(struct stall *first, const struct stall *second,
                               const struct stall *earlier)
@@ -37,17 +50,16 @@ void checkup_read_reports(struct patient *patient, const int probe[2])
     struct comm *comm = patient->comm;
     if (patient->retired || comm->revoked)
         return;
-    const struct stall *shared = &((const struct alarm *)comm->abort_word)->stall;
     struct stall first, second;
     size_t head_bytes = offsetof(struct stall, reports);
-    if (!copy_safely(&first, shared, head_bytes, probe)) {
+    if (!copy_reports(&first, comm, head_bytes, probe)) {
         if (errno == EFAULT) /* then a break must not write there either */
             comm->abort_word = &comm->host_alarm.abort;
         return;
     }
     if (patient->cause.status != STATUS_OK || memcmp(&first, &patient->stall, head_bytes) == 0 ||
-        !copy_safely(&first, shared, sizeof first, probe) ||
-        !copy_safely(&second, shared, sizeof second, probe))
+        !copy_reports(&first, comm, sizeof first, probe) ||
+        !copy_reports(&second, comm, sizeof second, probe))
         return;
     keep_steady_words(&first, &second, &patient->stall);
     diagnose_stall(patient, &first);
