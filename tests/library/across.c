@@ -84,6 +84,7 @@ static void try_both_shapes(struct rank *rank)
 {
     struct trial trials[] = {{ncclInt32, ncclSum, .count = 6000},
                              {ncclUint8, .count = 3000, .kind = ALLTOALL},
+                             {ncclUint8, .count = 8, .kind = ALLTOALL},
                              {ncclInt32, ncclSum, .count = 100}};
     run_trials(rank, trials, COUNT_OF(trials));
 }

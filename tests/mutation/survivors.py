@@ -22,6 +22,13 @@ ARGUMENTS: dict[str, str] = {
         These loads only decide when to poll again, and it is that poll which checks both flags and
         takes the data. They are strong so that they do not race with the sender, or get hoisted.
         """,
+    r"no acquire: ld of steward_peek in ticket_buffer": """
+        It orders a buffer's use after the NIC's or the proxy's writes to it, which are unseen.
+        """,
+    r".*: fence of steward_release in post_ended_round": """
+        In a lane's last rounds it is the only release before the proxy is told that a buffer is
+        done. The NIC then reads or overwrites that buffer unseen.
+        """,
     r".* in raise_alarm ": """
         These order a verdict for a CPU thread, whose loads the simulator does not see.
         """,

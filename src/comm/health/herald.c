@@ -57,11 +57,13 @@ void herald_close(struct herald *herald)
 static void follow_up(struct herald *herald, struct inquiry *call, uint32_t callee)
 {
     enum outcome outcome = inquiry_advance(call);
-    if (outcome == OUTCOME_PENDING && now_ms() < call->began_ms + HERALD_PATIENCE_MS)
-        return;
-    inquiry_end(call);
-    if (outcome != OUTCOME_ANSWERED || call->reply.cause.status == STATUS_OK)
+    int64_t waited_ms = now_ms() - call->began_ms;
+    if (outcome == OUTCOME_PENDING
+            ? waited_ms >= PASS_OVER_MS
+            : outcome != OUTCOME_ANSWERED || call->reply.cause.status == STATUS_OK)
         list_neighbours(herald, callee);
+    if (waited_ms >= HERALD_PATIENCE_MS)
+        inquiry_end(call);
 }
 
 bool herald_advance(struct herald *herald)

@@ -5,7 +5,12 @@
 
 #include "src/comm/health/inquiry.h"
 
-enum { HERALD_CALLS = 16, HERALD_PATIENCE_MS = 400 };
+enum {
+    HERALD_CALLS = 16,
+    PASS_OVER_MS = 300,
+    /* TLS delivers nothing to a rank that has yet to answer, and a busy one may still do that. */
+    HERALD_PATIENCE_MS = 1200,
+};
 
 struct herald;
 
