@@ -30,6 +30,7 @@ include perf/local.mk
 include scripts/local.mk
 include tests/abi/local.mk
 include tests/bootstrap/local.mk
+include tests/cli/local.mk
 include tests/clients/local.mk
 include tests/perf/local.mk
 include tests/scripts/local.mk

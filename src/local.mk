@@ -55,7 +55,7 @@ libcore_la_SOURCES = \
 	src/base/thread.c src/base/thread.h \
 	src/base/settings/audit.c src/base/settings/audit.h src/base/settings/sources.c \
 	src/base/settings/sources.h src/base/settings/table.c src/base/settings/table.h \
-	src/base/settings/value.c src/base/settings/value.h \
+	src/base/settings/value.c src/base/settings/value.h src/base/settings/view.h \
 	src/cuda/allocator.h $(algorithm_headers)
 
 if HAVE_CUDA
@@ -64,6 +64,7 @@ libcore_la_SOURCES += \
 	src/comm/gpu.c transports/multicast.c transports/multicast.h transports/vmm.c \
 	src/comm/gpu_domain.c src/comm/gpu_domain.h src/comm/probe.c src/comm/probe.h \
 	transports/ipc.c transports/loans.c transports/loans.h transports/registered_host.c \
+	src/comm/gpu_profile.c src/comm/gpu_profile.h \
 	src/cuda/allocator.c src/cuda/context.c src/cuda/context.h src/cuda/driver.c \
 	src/cuda/driver.h src/cuda/graphs.c src/cuda/graphs.h src/cuda/vmm.c src/cuda/vmm.h
 else

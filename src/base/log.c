@@ -19,6 +19,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static FILE *file; /* NULL for standard error */
 static char file_path[PATH_MAX];
 static void *said; /* a tree of the lines of log_once */
+static struct diversion {
+    void (*take)(void *context, const char *text);
+    void *context;
+} diversion;
 
 struct host {
     char name[HOST_NAME_MAX + 1];
@@ -34,6 +38,13 @@ static struct host this_host(void)
 void log_set_levels(unsigned levels)
 {
     atomic_store_explicit(&wanted, levels, memory_order_relaxed);
+}
+
+void log_divert(void (*take)(void *context, const char *text), void *context)
+{
+    pthread_mutex_lock(&lock);
+    diversion = (struct diversion){take, context};
+    pthread_mutex_unlock(&lock);
 }
 
 bool log_wants(enum log_level level)
@@ -105,7 +116,9 @@ __attribute__((format(printf, 3, 0))) static void emit(enum log_level level, boo
     vsnprintf(text, sizeof text, format, arguments);
 
     pthread_mutex_lock(&lock);
-    if (!once || is_news(text)) {
+    if (diversion.take) {
+        diversion.take(diversion.context, text);
+    } else if (!once || is_news(text)) {
         FILE *stream = file ? file : stderr;
         fprintf(stream, "%s:%d Tutti %s %s\n", this_host().name, getpid(), names[level], text);
         fflush(stream);

@@ -20,6 +20,9 @@ void log_set_levels(unsigned levels);
  * standard error. */
 void log_set_file(const char *pattern);
 
+/* Gives each line's text to `take` in place of the stream, until NULL is given. */
+void log_divert(void (*take)(void *context, const char *text), void *context);
+
 bool log_wants(enum log_level level);
 void log_line(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -3,6 +3,7 @@
 #include "src/base/log.h"
 #include "src/base/settings/audit.h"
 #include "src/base/settings/value.h"
+#include "src/base/settings/view.h"
 
 #include <string.h>
 
@@ -39,9 +40,10 @@ static struct reading read_given(const struct sources *sources, enum setting set
     struct assignment given = sources_find(sources, row->name);
     struct reading reading = {.origin = assignment_origin(&given), .is_set = given.value.length};
     if (!value_parse(row, given.value, &reading.value)) {
+        struct span shown = row->is_secret ? span_of(SECRET_SHOWN) : given.value;
         reading.value = row->fallback;
         text_append(reading.complaint, FAILURE_BYTES, "%s%s is \"%.*s\". Use %s.", row->name,
-                    reading.origin.text, SPAN_SHOWN(given.value), value_choices(row).text);
+                    reading.origin.text, SPAN_SHOWN(shown), value_choices(row).text);
     } else if (row->kind == KIND_TEXT && reading.is_set) {
         memcpy(reading.shown.text, given.value.start, given.value.length);
     } else {
@@ -166,25 +168,40 @@ enum status settings_compare(const struct settings *first, const struct settings
     return STATUS_OK;
 }
 
-void settings_dump(FILE *stream)
+struct setting_view setting_view(enum setting setting)
 {
+    const struct description *row = &setting_table[setting];
     struct sources sources;
     sources_load(MACHINE_CONF_FILE, &sources);
+    struct reading reading = read_from(&sources, setting);
+    sources_free(&sources);
+
+    struct setting_view view = {.is_set = reading.is_set, .stops_init = !row->for_log};
+    text_append(view.value, sizeof view.value, "%s",
+                row->is_secret && *reading.shown.text ? SECRET_SHOWN : reading.shown.text);
+    struct span source = span_of(reading.origin.text);
+    if (span_skip(&source, " ("))
+        source.length--;
+    else
+        source = span_of(reading.is_set ? "environment" : "default");
+    text_append(view.source, sizeof view.source, "%.*s", (int)source.length, source.start);
+    memcpy(view.complaint, reading.complaint, sizeof view.complaint);
+    return view;
+}
+
+void settings_dump(FILE *stream)
+{
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
         const struct description *row = &setting_table[setting];
-        struct reading reading = read_from(&sources, setting);
-        const char *origin = *reading.origin.text ? reading.origin.text
-                             : reading.is_set     ? " (environment)"
-                                                  : " (default)";
+        struct setting_view view = setting_view(setting);
         fprintf(stream, "# %s\n", row->meaning);
-        if (*reading.complaint)
-            fprintf(stream, "# %s\n\n", reading.complaint);
+        if (*view.complaint)
+            fprintf(stream, "# %s\n\n", view.complaint);
         else
-            fprintf(stream, "# Use %s.\n%s=%s%s\n\n", value_choices(row).text, row->name,
-                    row->is_secret && reading.is_set ? SECRET_SHOWN : reading.shown.text, origin);
+            fprintf(stream, "# Use %s.\n%s=%s (%s)\n\n", value_choices(row).text, row->name,
+                    view.value, view.source);
     }
     for (const struct ignored_group *group = ignored_groups; group->reason; group++)
         fprintf(stream, "# Ignored, since %s: %s\n", group->reason, group->names);
-    sources_free(&sources);
     fflush(stream);
 }

@@ -3,9 +3,7 @@
 #include "src/cli/commands.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
-#include <string.h>
 
 static const char help[] =
     "Usage: tutti status [--json]\n"
@@ -67,28 +65,21 @@ static void print_text(const struct census *census)
              "run this there.");
 }
 
-/* ---- JSON. A value that lacks memory becomes NULL, and so does all that holds it. ---- */
-
-static json_t *append(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
+/* ---- JSON ---- */
 
 static json_t *rank_as_json(const struct bulletin *bulletin)
 {
     json_t *waits = json_array(), *calls = json_array();
     for (uint32_t i = 0; i < bulletin->wait_count; i++) {
         const __auto_type wait = &bulletin->waits[i];
-        waits = append(waits,
-                       json_pack("{si ss si sf ss ss}", "rank", wait->rank, "host",
-                                 wait->identity.host, "pid", wait->identity.process, "seconds",
-                                 wait->lasted_ms / 1e3, "call", wait->call, "which", wait->doing));
+        json_array_append_new(waits, json_pack("{si ss si sf ss ss}", "rank", wait->rank, "host",
+                                               wait->identity.host, "pid", wait->identity.process,
+                                               "seconds", wait->lasted_ms / 1e3, "call", wait->call,
+                                               "which", wait->doing));
     }
     for (uint32_t i = bulletin->call_count; i-- > 0;)
-        calls = append(calls, json_pack("{sI ss}", "number", (json_int_t)bulletin->calls[i].number,
+        json_array_append_new(calls,
+                              json_pack("{sI ss}", "number", (json_int_t)bulletin->calls[i].number,
                                         "call", bulletin->calls[i].text));
     return json_pack("{si ss si so ss ss? so so}", "rank", bulletin->rank, "host",
                      bulletin->identity.host, "pid", bulletin->identity.process, "gpu",
@@ -104,51 +95,34 @@ static json_t *census_as_json(const struct census *census)
         const struct bulletin *first = &census->bulletins[i];
         json_t *ranks = json_array();
         do
-            ranks = append(ranks, rank_as_json(&census->bulletins[i++]));
+            json_array_append_new(ranks, rank_as_json(&census->bulletins[i++]));
         while (i < census->count && !begins_communicator(census, i));
-        communicators =
-            append(communicators, json_pack("{so si so}", "id", json_sprintf("%08x", first->name),
-                                            "size", first->ranks, "ranks", ranks));
+        json_array_append_new(communicators,
+                              json_pack("{so si so}", "id", json_sprintf("%08x", first->name),
+                                        "size", first->ranks, "ranks", ranks));
     }
     for (size_t i = 0; i < census->absentee_count; i++)
-        absentees = append(absentees, json_pack("{si ss}", "pid", census->absentees[i].process,
-                                                "why", reticences[census->absentees[i].why].word));
+        json_array_append_new(absentees,
+                              json_pack("{si ss}", "pid", census->absentees[i].process, "why",
+                                        reticences[census->absentees[i].why].word));
     return json_pack("{so so}", "communicators", communicators, "not_shown", absentees);
 }
 
-static enum exit_status print_json(const struct census *census)
+static enum exit_status report(bool as_json)
 {
-    json_t *all = census_as_json(census);
-    if (!all)
-        return complain(EXIT_FAILED, "out of memory.");
-    json_dumpf(all, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
-    json_decref(all);
-    putchar('\n');
-    return EXIT_DONE;
-}
-
-enum exit_status command_status(int count, char **arguments)
-{
-    bool as_json = false;
-    for (int i = 1; i < count; i++) {
-        if (!strcmp(arguments[i], "--help") || !strcmp(arguments[i], "-h")) {
-            fputs(help, stdout);
-            return EXIT_DONE;
-        }
-        if (strcmp(arguments[i], "--json") != 0)
-            return complain(EXIT_MISUSED, "status has no option '%s'. See `tutti status --help`.",
-                            arguments[i]);
-        as_json = true;
-    }
-
     struct census census;
     enum exit_status status = EXIT_DONE;
     if (!census_take(&census))
         status = complain(EXIT_FAILED, "cannot list the sockets in /proc/net/unix: %m.");
     else if (as_json)
-        status = print_json(&census);
+        print_json(census_as_json(&census));
     else
         print_text(&census);
     census_free(&census);
     return status;
+}
+
+enum exit_status command_status(int count, char **arguments)
+{
+    return run_report(count, arguments, help, report);
 }

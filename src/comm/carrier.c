@@ -46,12 +46,6 @@ enum status carrier_prefer(struct carrier *carrier, const struct profile *profil
     return obey_guard(carrier, net, bootstrap->tree.guard.kind);
 }
 
-/* What a rank has. */
-struct offer {
-    uint32_t nics;
-    uint32_t megabits;
-};
-
 /* A NIC and a GPU may meet at the CPU if the GPU's way there is C2C, as they may under NCCL. */
 static bool suits_gpudirect(const struct profile *profile, uint32_t distance)
 {
@@ -61,10 +55,8 @@ static bool suits_gpudirect(const struct profile *profile, uint32_t distance)
            distance <= profile->settings.values[SETTING_NET_GDR_LEVEL];
 }
 
-static enum status choose_nics(struct carrier *carrier, const struct comm *comm,
-                               struct offer *offer)
+enum status carrier_choose(struct carrier *carrier, const struct profile *profile, uint32_t lanes)
 {
-    const struct profile *profile = &comm->profile;
     struct nic nics[MAX_NICS];
     struct nic_choice choice;
     uint32_t count;
@@ -72,12 +64,14 @@ static enum status choose_nics(struct carrier *carrier, const struct comm *comm,
     TRY(profile->on_gpu ? rails_for_gpu(profile->bus_id, nics, count, &choice)
                         : rails_for_host(carrier->neighbours_before, nics, count, &choice));
 
-    *offer = (struct offer){.nics = smaller(choice.count, comm->model.layout.lanes)};
+    carrier->stripes = smaller(choice.count, lanes);
+    carrier->distance = choice.distance;
+    carrier->rate = 0;
     for (uint32_t stripe = 0; stripe < MAX_STRIPES; stripe++) {
         const struct nic *nic = &nics[choice.nics[stripe % choice.count]];
         carrier->nics[stripe] = *nic;
-        if (stripe < offer->nics)
-            offer->megabits += nic->megabits ? nic->megabits : MEGABITS_IF_UNKNOWN;
+        if (stripe < carrier->stripes)
+            carrier->rate += (nic->megabits ? nic->megabits : MEGABITS_IF_UNKNOWN) / 8.0;
     }
     carrier->tries_gpudirect =
         carrier->transport == &transport_verbs && suits_gpudirect(profile, choice.distance);
@@ -87,10 +81,13 @@ static enum status choose_nics(struct carrier *carrier, const struct comm *comm,
 enum status carrier_agree(struct carrier *carrier, const struct comm *comm,
                           struct bootstrap *bootstrap, struct failure *refusal)
 {
-    struct offer own;
-    TRY(bootstrap_vote(bootstrap, choose_nics(carrier, comm, &own), refusal));
+    TRY(bootstrap_vote(bootstrap, carrier_choose(carrier, &comm->profile, comm->model.layout.lanes),
+                       refusal));
     if (refusal->status != STATUS_OK)
         return STATUS_OK;
+    struct offer {
+        uint32_t nics, megabits;
+    } own = {carrier->stripes, (uint32_t)(8 * carrier->rate)};
     struct offer *offers = calloc(bootstrap->ranks, sizeof *offers);
     if (!offers)
         return fail_out_of_memory();
@@ -103,4 +100,10 @@ enum status carrier_agree(struct carrier *carrier, const struct comm *comm,
     carrier->rate = own.megabits / 8.0;
     free(offers);
     return status;
+}
+
+struct pool carrier_pool(const struct carrier *carrier, const struct model *model)
+{
+    return pool_make(model->cluster.ranks, model->layout.lanes, carrier->stripes,
+                     model->slot_bytes + CACHE_LINE_BYTES); /* with its envelope */
 }

@@ -70,9 +70,7 @@ static enum status open_clerks(struct gateway *gateway, const struct bootstrap *
                                const struct carrier *carrier, bool on_gpu)
 {
     struct comm *comm = gateway->comm;
-    const struct model *model = &comm->model;
-    struct pool pool = pool_make(bootstrap->ranks, model->layout.lanes, carrier->stripes,
-                                 model->slot_bytes + CACHE_LINE_BYTES); /* with its envelope */
+    struct pool pool = carrier_pool(carrier, &comm->model);
     TRY(comm->executor->reserve(comm, pool_bytes(&pool), on_gpu, &gateway->pool));
     for (uint32_t stripe = 0; stripe < carrier->stripes; stripe++) {
         struct clerk_options options = {{carrier->transport, carrier->nics[stripe],
@@ -97,8 +95,7 @@ static enum status open_nearest_pool(struct gateway *gateway, const struct boots
     if (carrier->tries_gpudirect) {
         if (open_clerks(gateway, bootstrap, carrier, true) == STATUS_OK)
             return STATUS_OK;
-        log_once(LOG_WARNING, "GPUDirect is off, so data passes through host memory: %s",
-                 failure_text());
+        log_once(LOG_WARNING, CARRIER_WITHOUT_GPUDIRECT, failure_text());
         close_clerks(gateway);
     }
     return open_clerks(gateway, bootstrap, carrier, false);

@@ -1,22 +1,17 @@
 /* The executor for GPUs. */
 #include "src/comm/executor.h"
 
-#include "src/base/log.h"
 #include "src/comm/budget.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
 #include "src/comm/gpu_domain.h"
 #include "src/comm/gpu_launch.h"
 #include "src/comm/gpu_memory.h"
-#include "src/cuda/context.h"
-#include "src/cuda/vmm.h"
+#include "src/comm/gpu_profile.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 _Static_assert(COMM_CURRENT_DEVICE - CURRENT_DEVICE == 0, "one meaning for one value");
-
-enum { OLDEST_GENERATION = 8 };
 
 struct gpu {
     struct context context;
@@ -35,36 +30,6 @@ static enum status inherit_context(struct comm *parent, struct context *context)
     return status;
 }
 
-static enum status describe(CUdevice device, struct profile *profile)
-{
-    profile->on_gpu = true;
-    profile->generation = driver_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-    profile->resident_teams = driver_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    if (profile->generation < OLDEST_GENERATION)
-        return fail(STATUS_USAGE,
-                    "GPU %d has compute capability %u.x, but Tutti needs 8.0 (A100) or later.",
-                    device, profile->generation);
-
-    CUuuid uuid;
-    TRY(CUDA(cuDeviceGetUuid, &uuid, device));
-    memcpy(profile->uuid, uuid.bytes, UUID_BYTES);
-    return CUDA(cuDeviceGetPCIBusId, profile->bus_id, sizeof profile->bus_id, device);
-}
-
-/* Confidential Computing refuses multicast and host registration, whatever the attributes say. */
-static enum status find_paths(CUdevice device, struct profile *profile)
-{
-    TRY(confidential_mode(&profile->confidential));
-    bool on_switch = driver_attribute(device, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED);
-    profile->multicast = on_switch && !profile->confidential;
-    profile->nvlink = on_switch || nvml_has_nvlink(profile->uuid);
-    profile->c2c = driver_has_c2c(device);
-    profile->rungs = rungs_from(vmm_is_supported(device) ? RUNG_VMM : RUNG_IPC);
-    if (profile->confidential)
-        profile->rungs &= ~(1U << RUNG_HOST);
-    return STATUS_OK;
-}
-
 static enum status open_gpu(struct comm *comm)
 {
     struct gpu *gpu = calloc(1, sizeof *gpu);
@@ -81,27 +46,12 @@ static enum status open_gpu(struct comm *comm)
     comm->gpu = gpu;
     comm->options.device = gpu->context.device;
     comm->mapping = (struct mapping){.context = &gpu->context, .maker = pthread_self()};
-    TRY(describe(gpu->context.device, &comm->profile));
-    return find_paths(gpu->context.device, &comm->profile);
+    return gpu_profile_fill(gpu->context.device, &comm->profile);
 }
 
-/* Confidential Computing protects one machine, and no NVLink that leaves it. */
 static enum status find_clique(struct comm *comm)
 {
-    struct profile *profile = &comm->profile;
-    struct visit visit;
-    if (!profile->settings.values[SETTING_MNNVL_ENABLE] || profile->confidential ||
-        !nvml_clique_of(profile->uuid, &profile->clique))
-        return STATUS_OK;
-    TRY(context_enter_relaxed(&comm->gpu->context, &visit));
-    if (fabric_is_usable(comm->gpu->context.device))
-        profile->rungs |= 1U << RUNG_FABRIC;
-    else
-        log_once(LOG_WARNING, "This GPU's NVLink reaches other hosts, but it cannot share memory "
-                              "with them, so they use the network. Give the job an IMEX channel, "
-                              "or set NCCL_MNNVL_ENABLE=0.");
-    context_leave(&visit);
-    return STATUS_OK;
+    return gpu_profile_add_clique(&comm->gpu->context, &comm->profile);
 }
 
 static enum status prepare_gpu(struct comm *comm)

@@ -21,6 +21,7 @@
     X(cuDeviceGetAttribute)              \
     X(cuDeviceGetByPCIBusId)             \
     X(cuDeviceGetCount)                  \
+    X(cuDeviceGetName)                   \
     X(cuDeviceGetPCIBusId)               \
     X(cuDeviceGetUuid)                   \
     X(cuDevicePrimaryCtxGetState)        \

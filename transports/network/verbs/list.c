@@ -8,11 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char is_down[] = "is down";
+
 struct survey {
     char wanted[SETTING_TEXT_BYTES];
     struct nic *nics;
     uint32_t count;
     char refusals[FAILURE_BYTES - 200];
+    bool only_faults; /* among the refusals: not the ports that were never meant to serve */
 };
 
 /* Whether a list such as "mlx5", "=mlx5_0:1,mlx5_1" or "^mlx5_2" admits a port. */
@@ -83,7 +86,7 @@ static const char *objection(const struct survey *survey, struct ibv_context *co
     if (errno)
         return "fails ibv_query_port";
     if (state.state != IBV_PORT_ACTIVE)
-        return "is down";
+        return is_down;
     if (state.link_layer != IBV_LINK_LAYER_ETHERNET && manages_nvlink(context->device))
         return "only manages NVLink";
     return NULL;
@@ -111,10 +114,10 @@ static void survey_device(struct survey *survey, struct ibv_device *device)
         const char *reason = objection(survey, context, &limits, port);
         if (reason && errno)
             REFUSE(survey, "%s:%u %s (%m)", device->name, port, reason);
-        else if (reason)
-            REFUSE(survey, "%s:%u %s", device->name, port, reason);
-        else
+        else if (!reason)
             add_port(survey, device, port);
+        else if (reason == is_down || !survey->only_faults)
+            REFUSE(survey, "%s:%u %s", device->name, port, reason);
     }
     verbs.close_device(context);
 }
@@ -139,14 +142,13 @@ static int by_name(const void *left, const void *right)
     return order ? order : (int)a->port - (int)b->port;
 }
 
-enum status verbs_list(struct nic nics[MAX_NICS], uint32_t *count)
+static enum status survey_all(struct survey *survey)
 {
-    struct survey survey = {.nics = nics};
     int64_t disabled;
     TRY(setting_read(SETTING_IB_DISABLE, &disabled));
     if (disabled)
         return fail(STATUS_USAGE, "NCCL_IB_DISABLE forbids verbs.");
-    TRY(setting_read_text(SETTING_IB_HCA, survey.wanted));
+    TRY(setting_read_text(SETTING_IB_HCA, survey->wanted));
     TRY(verbs_load());
 
     struct ibv_device **devices = verbs.get_device_list(NULL);
@@ -154,9 +156,23 @@ enum status verbs_list(struct nic nics[MAX_NICS], uint32_t *count)
         return fail(STATUS_SYSTEM, "ibv_get_device_list failed: %m. %s", verbs_advice(errno));
     if (devices) {
         for (struct ibv_device **each = devices; *each; each++)
-            survey_device(&survey, *each);
+            survey_device(survey, *each);
         verbs.free_device_list(devices);
     }
+    return STATUS_OK;
+}
+
+void verbs_list_faults(char text[FAILURE_BYTES])
+{
+    struct nic nics[MAX_NICS];
+    struct survey survey = {.nics = nics, .only_faults = true};
+    snprintf(text, FAILURE_BYTES, "%s", survey_all(&survey) == STATUS_OK ? survey.refusals : "");
+}
+
+enum status verbs_list(struct nic nics[MAX_NICS], uint32_t *count)
+{
+    struct survey survey = {.nics = nics};
+    TRY(survey_all(&survey));
     if (survey.count == 0)
         return explain_none(&survey);
     qsort(nics, survey.count, sizeof *nics, by_name);

@@ -7,4 +7,7 @@
 
 enum status verbs_list(struct nic nics[MAX_NICS], uint32_t *count);
 
+/* The ports that are left out for being down or failing, in words. Empty if there are none. */
+void verbs_list_faults(char text[FAILURE_BYTES]);
+
 #endif
