@@ -15,6 +15,7 @@ AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AM_CONDITIONAL([WERROR], [test "x$enable_werror" = xyes])
 
+AM_CONDITIONAL([NATIVE_BUILD], [test "$cross_compiling" != yes])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 # At -O2, GCC vectorises the host's arithmetic only with these. Clang has no such flags.

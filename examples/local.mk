@@ -1,5 +1,5 @@
 # The examples, which the tests build and run. The simulator needs the shared runtime and plain PTX.
-EXTRA_DIST += examples/moe_layer.cu
+EXTRA_DIST += examples/allreduce.c examples/moe_layer.cu
 
 if HAVE_CUDA
 check_PROGRAMS += examples/moe_layer

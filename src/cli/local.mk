@@ -13,9 +13,7 @@ endif
 src_cli_tutti_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(HWLOC_CFLAGS)
 src_cli_tutti_LDADD = libcore.la $(JANSSON_LIBS)
 
-# $(call path_between,FROM,TO) lets an installation be moved.
-path_between = $(shell realpath -ms --relative-to='$(1)' '$(2)')
-
+# Where `tutti run` looks for the library.
 nodist_src_cli_tutti_SOURCES = src/cli/folders.c
 CLEANFILES += src/cli/folders.c
 src/cli/folders.c: Makefile
