@@ -18,6 +18,7 @@ int main(int argc, char **argv)
 {
     static const struct collective alltoall = {
         .name = "alltoall_bench",
+        .has_matrix = true,
         .shape = shape_many_to_many,
         .bus_factor = bus_all_but_own,
         .run = run,

@@ -9,7 +9,11 @@ perf_libharness_la_SOURCES = \
 	perf/harness/measure.c perf/harness/measure.h perf/harness/memory.h \
 	perf/harness/options.c perf/harness/options.h perf/harness/pattern.c perf/harness/pattern.h \
 	perf/harness/plan.c perf/harness/plan.h perf/harness/report.c perf/harness/report.h \
-	perf/harness/shapes.c \
+	perf/harness/shapes.c perf/harness/chart.c perf/harness/chart.h \
+	perf/harness/html.c perf/harness/html.h perf/harness/library.c perf/harness/library.h \
+	perf/harness/matrix.c perf/harness/matrix.h perf/harness/output.c perf/harness/output.h \
+	perf/harness/pairs.c perf/harness/pairs.h perf/harness/progress.c perf/harness/progress.h \
+	perf/harness/rival.c perf/harness/rival.h \
 	perf/harness/table.c perf/harness/table.h perf/harness/team.c perf/harness/team.h \
 	perf/harness/trial.c perf/harness/trial.h perf/harness/worker.c perf/harness/worker.h
 perf_libharness_la_CPPFLAGS = $(AM_CPPFLAGS) -DTUTTI_NO_CUDA_HEADERS $(JANSSON_CFLAGS)

@@ -32,7 +32,7 @@ static void complete_plan(struct plan *plan)
         options->tokens = plan_is_simulated(plan) ? 4 : 128;
     if (!tuttiRouterCreate)
         refuse("expert routing needs Tutti, but another libnccl.so.2 was loaded; see "
-               "LD_LIBRARY_PATH and LD_PRELOAD");
+               "--against, LD_LIBRARY_PATH and LD_PRELOAD");
     if (options->experts % plan->nranks)
         refuse("--experts is %ld, which %d ranks cannot share equally", options->experts,
                plan->nranks);
@@ -159,7 +159,7 @@ static struct result result_of(const struct worker *worker, struct sample sample
     sample = team_combine(worker->index, sample);
     return (struct result){1e6 * sample.seconds, traffic.bytes / sample.seconds / 1e9,
                            traffic.link_bytes / sample.seconds / 1e9,
-                           worker->plan->options.checks > 0, sample.wrong};
+                           worker->plan->options.checks > 0, .wrong = sample.wrong};
 }
 
 static void measure_routing(const struct layer *layer, enum routing routing)

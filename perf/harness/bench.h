@@ -2,8 +2,9 @@
  *
  * The program that the user starts is a supervisor: it reads the options (options.c), decides what
  * to run where (plan.c), starts and watches the ranks' processes (launch.c), and reports (table.c,
- * json.c). It never touches a GPU or a communicator, so it can report however the ranks end. Their
- * threads are workers (worker.c), which time and check (measure.c) and talk through the team.
+ * json.c, html.c). It never touches a GPU or a communicator, so it can report however the ranks
+ * end. Their threads are workers (worker.c), which time and check (measure.c) and talk through the
+ * team.
  *
  * A launcher starts many supervisors (job.c), which form a tree (meeting.c) and pass everything to
  * the first (relay.c). */
@@ -50,6 +51,7 @@ struct collective {
     bool only_root_receives;
     /* If not, the in-place call is timed all the same, as in nccl-tests, but cannot be checked. */
     bool defined_in_place;
+    bool has_matrix; /* it takes --matrix */
 
     /* The largest call whose buffers hold at most `elements` each. */
     struct shape (*shape)(size_t elements, size_t element_size, int nranks);
@@ -77,7 +79,8 @@ void expect_every_input(const struct pattern *pattern, int rank, int root, size_
 void expect_reduction(const struct pattern *pattern, int rank, int root, size_t count,
                       char *result);
 
-/* Returns 0 if all ran and was right, 1 if not, and 2 if the run was refused. */
+/* Returns 0 if all ran and was right, 1 if not, 2 if the run was refused, and 3 if it was too slow.
+ */
 int bench_main(const struct collective *collective, int argc, char **argv);
 
 #endif

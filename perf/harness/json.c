@@ -1,13 +1,12 @@
 #include "perf/harness/json.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <jansson.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "perf/harness/clock.h"
+#include "perf/harness/output.h"
 
 enum {
     NCCL_TESTS_FORMAT = 3,
@@ -15,9 +14,7 @@ enum {
 };
 
 struct json_output {
-    char path[PATH_MAX + 16];
-    int file;
-    bool rewritable;
+    struct output output;
     json_t *document;
 };
 
@@ -37,42 +34,14 @@ static json_t *text_value(const char *text)
     return value;
 }
 
-static bool is_standard_output(const struct stat *file)
-{
-    struct stat output;
-    return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file->st_dev &&
-           output.st_ino == file->st_ino;
-}
-
-/* A file that holds something stays as it is, and FILE.0 or the next free number is used instead,
- * as in nccl-tests. An empty file or a pipe has nothing to lose. */
-static void open_file(struct json_output *json, const char *path)
-{
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    int flags = O_WRONLY | O_CLOEXEC;
-
-    snprintf(json->path, sizeof json->path, "%s", path);
-    if (exists && is_standard_output(&status)) {
-        json->file = STDOUT_FILENO;
-        return;
-    }
-    if (!exists || (S_ISREG(status.st_mode) && status.st_size > 0))
-        flags |= O_CREAT | O_EXCL;
-    for (int number = 0; (json->file = open(json->path, flags, 0666)) < 0; number++) {
-        if (errno != EEXIST)
-            refuse("-J: cannot write %s: %s", json->path, strerror(errno));
-        snprintf(json->path, sizeof json->path, "%s.%d", path, number);
-    }
-    json->rewritable = fstat(json->file, &status) == 0 && S_ISREG(status.st_mode);
-}
-
 static bool save(const struct json_output *json)
 {
-    if (json->rewritable && (ftruncate(json->file, 0) || lseek(json->file, 0, SEEK_SET)))
+    int file = json->output.file;
+
+    if (json->output.rewritable && (ftruncate(file, 0) || lseek(file, 0, SEEK_SET)))
         return false;
     char *text = json_dumps(json->document, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    bool saved = text && dprintf(json->file, "%s\n", text) > 0;
+    bool saved = text && dprintf(file, "%s\n", text) > 0;
     free(text);
     return saved;
 }
@@ -132,6 +101,13 @@ static json_t *member(const struct json_output *json, const char *key)
     return json_object_get(json->document, key);
 }
 
+static void put_versions(json_t *object, const struct library *library)
+{
+    put(object, "nccl_version", json_integer(library->nccl_version));
+    put(object, "tutti_version",
+        library->tutti_version ? json_integer(library->tutti_version) : json_null());
+}
+
 struct json_output *json_output_begin(const struct report *report, char **argv)
 {
     static struct json_output json;
@@ -144,24 +120,22 @@ struct json_output *json_output_begin(const struct report *report, char **argv)
     put(document, "args", json_array());
     for (; *argv; argv++)
         json_array_append_new(member(&json, "args"), text_value(*argv));
-    put(document, "nccl_version", json_integer(report->nccl_version));
-    put(document, "tutti_version",
-        report->tutti_version ? json_integer(report->tutti_version) : json_null());
+    put_versions(document, &report->library);
     put(document, "config", configuration(report->plan));
     put(document, "results", json_array());
     put(document, "errors", json_pack("[s]", "the run has not finished"));
 
     /* This first version is what remains if we are killed outright. */
-    open_file(&json, report->plan->options.json_path);
-    if (json.rewritable && !save(&json))
-        refuse("-J: cannot write %s: %s", json.path, strerror(errno));
+    output_open(&json.output, "-J", report->plan->options.json_path, "");
+    if (json.output.rewritable && !save(&json))
+        refuse("-J: cannot write %s: %s", json.output.path, strerror(errno));
     json_array_clear(member(&json, "errors"));
     return &json;
 }
 
 const char *json_output_path(const struct report *report)
 {
-    return report->json->path;
+    return report->json->output.path;
 }
 
 void json_output_ranks(const struct report *report)
@@ -191,6 +165,11 @@ static json_t *result_value(const struct options *options, const struct result *
     put(value, "alg_bw", json_real(result->algorithm_bandwidth));
     put(value, "bus_bw", json_real(result->bus_bandwidth));
     put(value, "nwrong", result->checked ? json_integer(result->wrong) : json_null());
+    for (int i = 0; i < PERCENTILES && options->percentiles; i++) {
+        char key[16];
+        snprintf(key, sizeof key, "p%d", percentile_points[i]);
+        put(value, key, json_real(result->percentiles[i]));
+    }
     return value;
 }
 
@@ -225,18 +204,77 @@ static json_t *collective_row(const struct options *options, const struct row *r
     return value;
 }
 
+static void put_comparison(json_t *half, const struct result *ours, const struct result *theirs)
+{
+    put(half, "against",
+        json_pack("{s:f, s:f, s:f, s:f}", "time", theirs->microseconds, "alg_bw",
+                  theirs->algorithm_bandwidth, "bus_bw", theirs->bus_bandwidth, "ratio",
+                  result_ratio(ours, theirs)));
+}
+
 void json_output_row(const struct report *report, const struct row *row)
 {
-    const struct plan *plan = report->plan;
+    const struct options *options = &report->plan->options;
+    const struct row *theirs = report_rivals_row(report);
+    bool routes = report->plan->collective->routes;
+    json_t *value = routes ? routing_row(options, row) : collective_row(options, row);
 
-    json_array_append_new(member(report->json, "results"),
-                          plan->collective->routes ? routing_row(&plan->options, row)
-                                                   : collective_row(&plan->options, row));
+    if (theirs) {
+        put_comparison(json_object_get(value, routes ? "dispatch" : "out_of_place"),
+                       &row->out_of_place, &theirs->out_of_place);
+        put_comparison(json_object_get(value, routes ? "round_trip" : "in_place"), &row->in_place,
+                       &theirs->in_place);
+    }
+    json_array_append_new(member(report->json, "results"), value);
 }
 
 void json_output_error(const struct report *report, const char *text)
 {
     json_array_append_new(member(report->json, "errors"), text_value(text));
+}
+
+static json_t *rival_value(const struct report *report)
+{
+    json_t *value = json_object();
+
+    put(value, "path", text_value(report->rival->library.path));
+    put_versions(value, &report->rival->library);
+    put(value, "ratio", report->rows ? json_real(report_mean_ratio(report)) : json_null());
+    return value;
+}
+
+static json_t *finding_value(const struct matrix *matrix, const struct finding *finding)
+{
+    static const char *const kinds[] = {"node", "rank", "link"};
+    json_t *value = json_object();
+
+    put(value, "kind", json_string(kinds[finding->kind]));
+    put(value, "hostname", text_value(matrix->ranks[finding->rank].host));
+    if (finding->kind != SLOW_NODE)
+        put(value, "rank", json_integer(finding->rank));
+    if (finding->kind == SLOW_LINK)
+        put(value, "to", json_integer(finding->peer));
+    put(value, "text", text_value(finding->text));
+    return value;
+}
+
+static json_t *matrix_value(const struct report *report)
+{
+    const struct matrix *matrix = report->matrix;
+    json_t *rows = json_array(), *slow = json_array();
+
+    for (int from = 0; from < matrix->nranks; from++) {
+        json_t *row = json_array();
+        for (int to = 0; to < matrix->nranks; to++)
+            json_array_append_new(row, from == to
+                                           ? json_null()
+                                           : json_real(matrix_cell(matrix, from, to)->bandwidth));
+        json_array_append_new(rows, row);
+    }
+    for (int i = 0; i < matrix->nfindings; i++)
+        json_array_append_new(slow, finding_value(matrix, &matrix->findings[i]));
+    return json_pack("{s:I, s:o, s:o}", "size", (json_int_t)report->plan->options.max_bytes,
+                     "bandwidth", rows, "slow", slow);
 }
 
 bool json_output_end(const struct report *report)
@@ -247,7 +285,14 @@ bool json_output_end(const struct report *report)
     put(json->document, "out_of_bounds",
         json_pack("{s:I, s:b}", "count", (json_int_t)report->wrong, "okay", okay));
     put(json->document, "average_bus_bandwidth",
-        json_pack("{s:f, s:s}", "bandwidth", report->mean_bus_bandwidth, "okay", "unchecked"));
+        json_pack("{s:f, s:o}", "bandwidth", report->mean_bus_bandwidth, "okay",
+                  report->plan->options.required_megabytes
+                      ? json_boolean(!report->failed && !report->too_slow)
+                      : json_string("unchecked")));
+    if (report->rival)
+        put(json->document, "against", rival_value(report));
+    if (matrix_is_complete(report->matrix))
+        put(json->document, "matrix", matrix_value(report));
     put(json->document, "end_time", json_string(clock_timestamp().text));
-    return save(json) && close(json->file) == 0;
+    return save(json) && close(json->output.file) == 0;
 }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "perf/harness/clock.h"
+#include "perf/harness/progress.h"
 #include "perf/harness/team.h"
 #include "perf/harness/worker.h"
 
@@ -167,6 +168,8 @@ static void supervise(struct supervisor *supervisor)
         take_signals(supervisor);
         reap(supervisor);
         watch_progress(supervisor);
+        if (supervisor->relay->report)
+            progress_show(supervisor->relay->report);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "perf/harness/measure.h"
 
+#include <stdlib.h>
+
 #include "perf/harness/clock.h"
 #include "perf/harness/team.h"
 #include "perf/harness/trial.h"
@@ -40,7 +42,7 @@ static struct sample finish(const struct worker *worker, double start, long repe
     return (struct sample){(clock_seconds() - start) / calls, (enqueued - start) / calls, 0};
 }
 
-static double start_together(const struct worker *worker)
+double start_together(const struct worker *worker)
 {
     trial_wait(worker);
     team_barrier();
@@ -93,6 +95,33 @@ static struct sample time_trial(const struct worker *worker, const struct trial 
     return options->replays ? time_replays(worker, trial) : time_calls(worker, trial);
 }
 
+/* A pass of its own, as waiting for each iteration would change the mean. */
+static void time_singly(const struct worker *worker, const struct trial *trial,
+                        double microseconds[PERCENTILES])
+{
+    const struct options *options = &worker->plan->options;
+    double *seconds = malloc(options->iterations * sizeof *seconds);
+
+    if (!seconds)
+        team_fail("cannot keep the times of %ld iterations; lower -n", options->iterations);
+    start_together(worker);
+    for (long i = 0; i < options->iterations; i++) {
+        double start = clock_seconds();
+        run_iteration(worker, trial, i);
+        trial_wait(worker);
+        seconds[i] = (clock_seconds() - start) / (double)options->aggregated;
+        if (options->blocking == BLOCK_UNTIMED_BARRIER)
+            line_up(worker);
+    }
+    qsort(seconds, options->iterations, sizeof *seconds, compare_doubles);
+    for (int i = 0; i < PERCENTILES; i++) {
+        long nearest_rank = (options->iterations * percentile_points[i] + 99) / 100;
+        struct sample mine = {.seconds = seconds[nearest_rank - 1]};
+        microseconds[i] = 1e6 * team_combine(worker->index, mine).seconds;
+    }
+    free(seconds);
+}
+
 static struct result measure_trial(struct worker *worker, const struct trial *trial)
 {
     const struct plan *plan = worker->plan;
@@ -106,13 +135,16 @@ static struct result measure_trial(struct worker *worker, const struct trial *tr
     sample = team_combine(worker->index, sample);
 
     double bandwidth = (double)trial->bytes / sample.seconds / 1e9;
-    return (struct result){
+    struct result result = {
         .microseconds = 1e6 * (plan->options.cpu_time ? sample.enqueue_seconds : sample.seconds),
         .algorithm_bandwidth = bandwidth,
         .bus_bandwidth = bandwidth * plan->collective->bus_factor(plan->nranks),
         .checked = checks > 0,
         .wrong = sample.wrong,
     };
+    if (plan->options.percentiles)
+        time_singly(worker, trial, result.percentiles);
+    return result;
 }
 
 static void measure_row(struct worker *worker, ncclDataType_t type, int op, int root, size_t bytes)
@@ -131,13 +163,6 @@ static void measure_row(struct worker *worker, ncclDataType_t type, int op, int 
         team_send(&(struct event){EVENT_ROW, .row = row});
 }
 
-static long next_size(const struct options *options, long bytes)
-{
-    if (options->step_factor > 1)
-        return bytes ? bytes * options->step_factor : 1;
-    return bytes + options->step_bytes;
-}
-
 static void sweep(struct worker *worker, ncclDataType_t type, int op, int root)
 {
     const struct options *options = &worker->plan->options;
@@ -150,7 +175,7 @@ static void sweep(struct worker *worker, ncclDataType_t type, int op, int root)
         worker->plan->memory->clear(rank->receive.base, worker->buffer_bytes);
     }
     for (long bytes = options->min_bytes; bytes <= options->max_bytes;
-         bytes = next_size(options, bytes))
+         bytes = plan_next_size(worker->plan, bytes))
         measure_row(worker, type, op, root, bytes);
 }
 

@@ -291,6 +291,7 @@ struct tree meet(const struct job *job, const char *program, const struct option
     snprintf(meeting.hello.program, sizeof meeting.hello.program, "%s", program);
     meeting.hello.port = own.port;
     meeting.hello.options.json_path = meeting.hello.options.rendezvous = NULL;
+    meeting.hello.options.html_path = meeting.hello.options.against = NULL;
 
     (job->task == 0 ? host_meeting : attend_meeting)(&meeting);
     lobby_close(&meeting.lobby);

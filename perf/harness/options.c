@@ -1,12 +1,13 @@
 #include "perf/harness/options.h"
 
 #include <getopt.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#include "perf/harness/element.h"
+#include "perf/harness/bench.h"
 
 enum kind {
     NUMBER,
@@ -14,6 +15,8 @@ enum kind {
     TYPE,
     OPERATION,
     MEMORY,
+    RATE,    /* given in GB/s, and kept in MB/s */
+    SWITCH,  /* takes no value */
     WORD,    /* one of a list of names */
     TEXT,    /* the kinds before this one are kept as a long */
     LACKING, /* a flag of nccl-tests that we accept only at its default value, `min` */
@@ -25,6 +28,13 @@ enum {
     FLAG_RANKS = 256,
     FLAG_MEMORY,
     FLAG_RENDEZVOUS,
+    FLAG_AGAINST,
+    FLAG_REQUIRE,
+
+    /* Expert routing lacks these. */
+    FLAG_PERCENTILES,
+    FLAG_HTML,
+    FLAG_MATRIX,
 
     /* Only expert routing has these. */
     FLAG_EXPERTS,
@@ -98,6 +108,15 @@ static const struct flag flags[] = {
     {'C', "report_cputime", NUMBER, AT(cpu_time), 0, 1, "0|1", "show the time to enqueue (0)"},
     {'S', "report_timestamps", NUMBER, AT(timestamps), 0, 1, "0|1", "show when rows ended (0)"},
     {'J', "output_file", TEXT, AT(json_path), 0, 0, "FILE", "also write the results as JSON"},
+    {FLAG_HTML, "html", TEXT, AT(html_path), 0, 0, "FILE", "also write a page with charts"},
+    {FLAG_PERCENTILES, "percentiles", SWITCH, AT(percentiles), 0, 0, "",
+     "also time iterations singly: p50, p90, p99"},
+    {FLAG_MATRIX, "matrix", SWITCH, AT(matrix), 0, 0, "",
+     "also time each pair, and name what is slow"},
+    {FLAG_AGAINST, "against", TEXT, AT(against), 0, 0, "LIBNCCL",
+     "run that library too, and show the ratio"},
+    {FLAG_REQUIRE, "require_busbw", RATE, AT(required_megabytes), 0, 0, "GB/S",
+     "exit with 3 if the mean busbw is lower"},
     {'h', "help", HELP, 0, 0, 0, "", "show this"},
     {'D', "device_implementation", LACKING, 0, 0, 0, NULL, "the device API"},
     {'V', "device_cta_count", LACKING, 0, 16, 0, NULL, "the device API"},
@@ -109,12 +128,16 @@ static const struct flag flags[] = {
 enum { FLAG_COUNT = sizeof flags / sizeof *flags };
 
 static const char *program_name;
-static bool program_routes;
+static bool program_routes, program_has_matrix;
 
 static bool program_has(const struct flag *flag)
 {
+    if (flag->letter == FLAG_MATRIX)
+        return program_has_matrix;
+    if (flag->letter >= FLAG_EXPERTS)
+        return program_routes;
     if (flag->letter >= FLAG_RANKS)
-        return program_routes || flag->letter < FLAG_EXPERTS;
+        return !program_routes || flag->letter < FLAG_PERCENTILES;
     return !program_routes || strchr(routing_letters, flag->letter);
 }
 
@@ -177,7 +200,8 @@ static _Noreturn void show_help(void)
         printf("TYPE:%s\n", choices(TYPE));
         printf("OP:%s\n", choices(OPERATION));
     }
-    printf("Exit status: 0 if all is right, 1 on a wrong value or a failure, 2 on bad options.\n");
+    printf("Exit status: 0 if all is right, 1 on a wrong value or a failure, 2 on bad options,\n"
+           "3 if it is slower than --require_busbw.\n");
     exit(0);
 }
 
@@ -207,6 +231,15 @@ static long parse_bytes(const struct flag *flag, const char *text)
     }
     refuse("%s takes a size from %ld to %ldG, such as 512, 4K or 1.5M, not '%s'", spelling(flag),
            flag->min, flag->max >> 30, text);
+}
+
+static long parse_rate(const struct flag *flag, const char *text)
+{
+    char *end;
+    double gigabytes = strtod(text, &end);
+    if (*end || !(gigabytes >= 1e-3 && gigabytes <= 1e6))
+        refuse("%s takes a number of GB/s from 0.001 to 1000000, not '%s'", spelling(flag), text);
+    return lround(1e3 * gigabytes);
 }
 
 static long parse_choice(const struct flag *flag, const char *text)
@@ -259,6 +292,8 @@ static void apply(const struct flag *flag, const char *text, struct options *opt
     switch (flag->kind) {
     case NUMBER: *value = parse_number(flag, text); break;
     case BYTES: *value = parse_bytes(flag, text); break;
+    case RATE: *value = parse_rate(flag, text); break;
+    case SWITCH: *value = true; break;
     case TYPE:
     case OPERATION: *value = parse_choice(flag, text); break;
     case MEMORY: *value = parse_memory(text, *value); break;
@@ -283,7 +318,7 @@ const char *options_difference(const struct options *a, const struct options *b)
         if (flag->kind < TEXT && memcmp((const char *)a + flag->offset,
                                         (const char *)b + flag->offset, sizeof(long)) != 0)
             return spelling(flag);
-    return NULL;
+    return a->compares != b->compares ? "--against" : NULL;
 }
 
 /* What is UNSET here has a default that depends on the machine or on other options. */
@@ -312,19 +347,20 @@ static const struct options defaults = {
     .average = AVERAGE_MEAN,
 };
 
-struct options options_parse(const char *program, bool routes, int argc, char **argv)
+struct options options_parse(const struct collective *collective, int argc, char **argv)
 {
     struct options options = defaults;
     struct option names[FLAG_COUNT + 1] = {0};
     char letters[2 * FLAG_COUNT + 2] = ":", *next = letters + 1;
     int letter;
 
-    program_name = program;
-    program_routes = routes;
+    program_name = collective->name;
+    program_routes = collective->routes != NULL;
+    program_has_matrix = collective->has_matrix;
     for (int i = 0, named = 0; i < FLAG_COUNT; i++) {
         if (!program_has(&flags[i]))
             continue;
-        bool takes_value = flags[i].kind != HELP;
+        bool takes_value = flags[i].kind != HELP && flags[i].kind != SWITCH;
         names[named++] = (struct option){flags[i].name, takes_value, NULL, flags[i].letter};
         if (flags[i].letter < FLAG_RANKS)
             next += sprintf(next, "%c%s", flags[i].letter, takes_value ? ":" : "");
@@ -335,6 +371,8 @@ struct options options_parse(const char *program, bool routes, int argc, char **
             apply(flag, optarg, &options);
         else if (letter == ':')
             refuse("%s needs a value", argv[optind - 1]);
+        else if (optopt >= FLAG_RANKS)
+            refuse("%s takes no value", spelling(flag_by_letter(optopt)));
         else if (optopt)
             refuse("unknown option '-%c'; see --help", optopt);
         else
@@ -342,5 +380,6 @@ struct options options_parse(const char *program, bool routes, int argc, char **
     }
     if (optind < argc)
         refuse("unexpected argument '%s'; see --help", argv[optind]);
+    options.compares = options.against != NULL;
     return options;
 }

@@ -43,12 +43,16 @@ struct options {
     long experts, topk, hidden, tokens, routing, mode, format;
 
     long average, cpu_time, timestamps;
-    const char *json_path;
+    long percentiles, matrix;
+    long required_megabytes; /* per second; 0 for no requirement */
+    long compares;           /* whether there is `against`, for those who cannot read that */
+    const char *against;
+    const char *json_path, *html_path;
     const char *rendezvous;
 };
 
-/* `routes` picks the flags of expert routing in place of those of collectives. */
-struct options options_parse(const char *program, bool routes, int argc, char **argv);
+struct collective;
+struct options options_parse(const struct collective *collective, int argc, char **argv);
 
 /* A flag in whose value they differ, or NULL. Paths and addresses may differ. */
 const char *options_difference(const struct options *a, const struct options *b);

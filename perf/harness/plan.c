@@ -1,9 +1,14 @@
 #include "perf/harness/plan.h"
 
+#include <math.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sysinfo.h>
+
+#include "perf/harness/matrix.h"
+
+enum { MAX_COMPARED_ROWS = 1 << 20 };
 
 #define KIB (1L << 10)
 #define MIB (1L << 20)
@@ -98,6 +103,63 @@ static void choose_sizes(struct plan *plan)
                options->max_bytes);
 }
 
+long plan_next_size(const struct plan *plan, long bytes)
+{
+    if (plan->options.step_factor > 1)
+        return bytes ? bytes * plan->options.step_factor : 1;
+    return bytes + plan->options.step_bytes;
+}
+
+static long count_sizes(const struct plan *plan)
+{
+    const struct options *options = &plan->options;
+    long sizes = 0;
+
+    if (options->step_factor == 1)
+        return (options->max_bytes - options->min_bytes) / options->step_bytes + 1;
+    for (long bytes = options->min_bytes; bytes <= options->max_bytes;
+         bytes = plan_next_size(plan, bytes))
+        sizes++;
+    return sizes;
+}
+
+long plan_rows(const struct plan *plan)
+{
+    const struct options *options = &plan->options;
+
+    if (plan->collective->routes)
+        return options->routing == ROUTING_ALL ? ROUTING_ALL : 1;
+    double rows = (double)count_sizes(plan) * (double)options->cycles;
+    rows *= options->type == EVERY ? ncclNumTypes : 1;
+    rows *= plan->collective->reduces && options->op == EVERY ? OP_COUNT : 1;
+    rows *= plan->collective->has_root && options->root == EVERY_ROOT ? plan->nranks : 1;
+    return (long)fmin(rows, 1e18);
+}
+
+static void check_reports(const struct plan *plan)
+{
+    const struct options *options = &plan->options;
+    const char *needs_end = options->against              ? "--against"
+                            : options->matrix             ? "--matrix"
+                            : options->required_megabytes ? "--require_busbw"
+                                                          : NULL;
+
+    if (needs_end && options->cycles == 0)
+        refuse("%s needs a run that ends. Leave out -N 0", needs_end);
+    if (options->against && plan_rows(plan) > MAX_COMPARED_ROWS)
+        refuse("--against compares at most %d rows. Ask for fewer sizes", MAX_COMPARED_ROWS);
+    if (options->percentiles && options->replays)
+        refuse("--percentiles cannot time the iterations in a graph singly. Leave out -G");
+    if (!options->matrix)
+        return;
+    if (plan->nranks < 2 || plan->nranks > MAX_MATRIX_RANKS)
+        refuse("--matrix takes 2 to %d ranks, not %d", MAX_MATRIX_RANKS, plan->nranks);
+    if (options->gpus > 1)
+        refuse("--matrix needs a thread for each rank. Use -t %ld in place of -g", options->gpus);
+    if (options->max_bytes == 0)
+        refuse("--matrix sends messages of -e bytes, so -e cannot be 0");
+}
+
 static void check_host_options(const struct plan *plan)
 {
     const struct options *options = &plan->options;
@@ -151,8 +213,11 @@ static void check_memory_suffices(const struct plan *plan)
 
 static void check_environment(void)
 {
-    static const char *const lacking[] = {"NCCL_TESTS_DEVICE", "NCCL_TESTS_MIN_BW",
-                                          "NCCL_TESTS_SPLIT", "NCCL_TESTS_SPLIT_MASK"};
+    static const char *const lacking[] = {"NCCL_TESTS_DEVICE", "NCCL_TESTS_SPLIT",
+                                          "NCCL_TESTS_SPLIT_MASK"};
+
+    if (getenv("NCCL_TESTS_MIN_BW"))
+        refuse("NCCL_TESTS_MIN_BW is not supported; unset it, and use --require_busbw");
     for (size_t i = 0; i < sizeof lacking / sizeof *lacking; i++)
         if (getenv(lacking[i]))
             refuse("%s is not supported; unset it", lacking[i]);
@@ -180,6 +245,7 @@ struct plan plan_make(const struct collective *collective, const struct options 
     else
         check_gpu_options(&plan);
     check_memory_suffices(&plan);
+    check_reports(&plan);
 
     /* If all ranks are on this machine, none need listen on a network. */
     if (address_is_loopback(&job->rendezvous))

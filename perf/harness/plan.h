@@ -24,6 +24,12 @@ struct plan plan_make(const struct collective *collective, const struct options 
 /* The device index for one of this task's ranks, or -1 in host memory. */
 int plan_gpu_of(const struct plan *plan, int rank);
 
+/* The size that follows `bytes` in a sweep. */
+long plan_next_size(const struct plan *plan, long bytes);
+
+/* The rows of the whole run, or 0 if it has no end. */
+long plan_rows(const struct plan *plan);
+
 static inline bool plan_is_simulated(const struct plan *plan)
 {
     return plan->options.memory == MEMORY_GPU && plan->gpus.simulated;

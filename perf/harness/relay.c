@@ -46,6 +46,7 @@ static void publish(struct report *report, const struct event *event)
     switch (event->kind) {
     case EVENT_RANK: report_rank(report, &event->rank); break;
     case EVENT_ROW: report_row(report, &event->row); break;
+    case EVENT_PAIR: report_pair(report, &event->pair); break;
     case EVENT_WRONG_VALUE: report_error(report, event->text); break;
     case EVENT_FAILURE: report_failure(report, "%s", event->text); break;
     default: break;
@@ -147,7 +148,7 @@ int relay_end(struct relay *relay)
     double deadline = clock_seconds() + VERDICT_SECONDS;
 
     if (relay->report)
-        relay->status = report_end(relay->report) ? 0 : 1;
+        relay->status = report_end(relay->report);
     while (relay->status == UNSET) {
         if (link_wait(relay->tree.parent.link, deadline))
             hear_parent(relay);

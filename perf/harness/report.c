@@ -1,43 +1,57 @@
 #include "perf/harness/report.h"
 
-#include <dlfcn.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "perf/harness/clock.h"
+#include "perf/harness/html.h"
 #include "perf/harness/json.h"
+#include "perf/harness/progress.h"
+#include "perf/harness/rival.h"
 #include "perf/harness/table.h"
 
-/* The loader may have been told to use any libnccl.so.2, so we say which one was measured. */
-static void identify_library(struct report *report)
-{
-    ncclResult_t (*get_tutti_version)(int *) = dlsym(RTLD_DEFAULT, "tuttiGetVersion");
-    Dl_info library;
+const int percentile_points[PERCENTILES] = {50, 90, 99};
 
-    ncclGetVersion(&report->nccl_version);
-    if (get_tutti_version)
-        get_tutti_version(&report->tutti_version);
-    report->library_path =
-        dladdr(dlsym(RTLD_DEFAULT, "ncclGetVersion"), &library) ? library.dli_fname : "unknown";
+static void keep_for_comparison(struct report *report, const void *data, size_t bytes)
+{
+    if (!rival_save(data, bytes))
+        report_failure(report, "cannot keep the results: %s", strerror(errno));
 }
 
-void report_begin(struct report *report, const struct plan *plan, char **argv)
+void report_begin(struct report *report, const struct plan *plan, char **argv, bool is_rivals)
 {
-    *report = (struct report){.plan = plan, .ranks = calloc(plan->nranks, sizeof *report->ranks)};
+    *report = (struct report){plan, is_rivals, clock_seconds(), .library = library_identify(),
+                              .ranks = calloc(plan->nranks, sizeof *report->ranks)};
     if (!report->ranks)
         refuse("there is no memory for a list of %d ranks", plan->nranks);
-    identify_library(report);
+    if (plan->options.matrix)
+        report->matrix = matrix_create(plan->nranks, report->ranks);
+    if (plan->options.html_path)
+        report->html = html_output_begin(report, argv);
     if (plan->options.json_path)
         report->json = json_output_begin(report, argv);
-    table_begin(report);
+    if (is_rivals)
+        keep_for_comparison(report, &report->library, sizeof report->library);
+    else
+        table_begin(report);
+}
+
+void report_rival(struct report *report, const struct rival *rival)
+{
+    report->rival = rival;
+    table_rival(report);
 }
 
 void report_rank(struct report *report, const struct rank_info *rank)
 {
     report->ranks[rank->rank] = *rank;
-    if (++report->ranks_known < report->plan->nranks)
+    if (++report->ranks_known < report->plan->nranks || report->is_rivals)
         return;
+    progress_hide();
     table_ranks(report);
     if (report->json)
         json_output_ranks(report);
@@ -57,17 +71,45 @@ void report_row(struct report *report, const struct row *row)
     report->mean_bus_bandwidth +=
         (bus_bandwidth - report->mean_bus_bandwidth) / (double)report->rows;
     report->wrong += row->out_of_place.wrong + row->in_place.wrong;
+    if (report->is_rivals) {
+        keep_for_comparison(report, row, sizeof *row);
+        return;
+    }
+    const struct row *theirs = report_rivals_row(report);
+    if (theirs)
+        report->log_ratios += log(result_ratio(&row->out_of_place, &theirs->out_of_place) *
+                                  result_ratio(&row->in_place, &theirs->in_place));
+    progress_hide();
     table_row(report, row);
     check_table_is_written(report);
     if (report->json)
         json_output_row(report, row);
+    if (report->html)
+        html_output_row(report, row);
+}
+
+void report_pair(struct report *report, const struct pair *pair)
+{
+    char text[128];
+
+    if (pair->wrong && !report->wrong) {
+        snprintf(text, sizeof text, "rank %d: %" PRIu64 " bytes from rank %d are wrong", pair->to,
+                 pair->wrong, pair->from);
+        report_error(report, text);
+    }
+    report->wrong += pair->wrong;
+    matrix_add(report->matrix, pair);
 }
 
 void report_error(struct report *report, const char *text)
 {
-    fprintf(stderr, "%s: %s\n", report->plan->collective->name, text);
+    progress_hide();
+    fprintf(stderr, "%s: %s%s\n", report->plan->collective->name,
+            report->is_rivals ? "with the other library, " : "", text);
     if (report->json)
         json_output_error(report, text);
+    if (report->html)
+        html_output_error(report, text);
 }
 
 void report_failure(struct report *report, const char *format, ...)
@@ -82,15 +124,58 @@ void report_failure(struct report *report, const char *format, ...)
     report_error(report, text);
 }
 
-bool report_end(struct report *report)
+const char *report_verdict(const struct report *report)
 {
-    free(report->ranks);
-    table_end(report);
+    if (report->wrong)
+        return "FAILED";
+    if (report->failed)
+        return "FAILED (the run did not finish)";
+    return report->plan->options.checks ? "OK" : "(not checked)";
+}
+
+double report_mean_ratio(const struct report *report)
+{
+    return exp(report->log_ratios / (2 * (double)report->rows));
+}
+
+static void require_bandwidth(struct report *report, const char *what, double bandwidth)
+{
+    double required = (double)report->plan->options.required_megabytes / 1e3;
+    char text[256];
+
+    if (bandwidth >= required)
+        return;
+    snprintf(text, sizeof text, "too slow: %s is %g GB/s, and --require_busbw is %g", what,
+             bandwidth, required);
+    report->too_slow = true;
+    report_error(report, text);
+}
+
+static void judge_speed(struct report *report)
+{
+    char what[96];
+
+    require_bandwidth(report, "the mean bus bandwidth", report->mean_bus_bandwidth);
+    if (!report->matrix)
+        return;
+    const struct pair *slowest = &report->matrix->slowest;
+    snprintf(what, sizeof what, "the slowest pair, from rank %d to rank %d,", slowest->from,
+             slowest->to);
+    require_bandwidth(report, what, slowest->bandwidth);
+}
+
+int report_end(struct report *report)
+{
+    progress_hide();
+    if (!report->failed)
+        judge_speed(report);
+    if (!report->is_rivals)
+        table_end(report);
     check_table_is_written(report);
-    if (report->json && !json_output_end(report)) {
-        fprintf(stderr, "%s: cannot write %s: %s\n", report->plan->collective->name,
-                json_output_path(report), strerror(errno));
-        return false;
-    }
-    return !report->failed && report->wrong == 0;
+    if (report->html && !html_output_end(report))
+        report_failure(report, "cannot write %s: %s", html_output_path(report), strerror(errno));
+    if (report->json && !json_output_end(report))
+        report_failure(report, "cannot write %s: %s", json_output_path(report), strerror(errno));
+    free(report->ranks);
+    return report->failed || report->wrong ? 1 : report->too_slow ? 3 : 0;
 }

@@ -5,6 +5,7 @@
 #include "perf/harness/report.h"
 
 void table_begin(const struct report *report);
+void table_rival(const struct report *report);
 void table_ranks(const struct report *report);
 void table_row(const struct report *report, const struct row *row);
 void table_end(const struct report *report);

@@ -28,6 +28,7 @@ struct event {
     enum {
         EVENT_RANK,
         EVENT_ROW,
+        EVENT_PAIR,
         EVENT_WRONG_VALUE,
         EVENT_FAILURE,
         EVENT_ARRIVED,  /* at a barrier, with a sample */
@@ -38,6 +39,7 @@ struct event {
     union {
         struct rank_info rank;
         struct row row;
+        struct pair pair;
         char text[1024];
         struct sample sample;
         struct outcome outcome;

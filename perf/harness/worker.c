@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "perf/harness/measure.h"
+#include "perf/harness/pairs.h"
 #include "perf/harness/team.h"
 
 struct rank *worker_select(const struct worker *worker, int i)
@@ -173,6 +174,8 @@ static void *work(void *argument)
         worker->plan->collective->routes->measure(worker);
     else
         measure_everything(worker);
+    if (worker->plan->options.matrix)
+        measure_pairs(worker);
     leave(worker);
     return NULL;
 }

@@ -101,6 +101,15 @@ ncclResult_t ncclAlltoAll(const void *send, void *receive, size_t count, ncclDat
     return result;
 }
 
+ncclResult_t ncclRecv(void *receive, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
+                      cudaStream_t stream)
+{
+    ncclResult_t result = REAL(ncclRecv)(receive, count, type, peer, comm, stream);
+    if (fault_is("message") && is_victim(comm))
+        *(char *)receive ^= 1;
+    return result;
+}
+
 /* Routing is spoilt on every rank, in host memory. Only expert 0's first row is touched. */
 ncclResult_t tuttiDispatch(tuttiRouter_t router, const tuttiDispatch_t *dispatch,
                            tuttiHalves_t halves, cudaStream_t stream)
