@@ -84,12 +84,26 @@ static void try_both_shapes(struct rank *rank)
 {
     struct trial trials[] = {{ncclInt32, ncclSum, .count = 6000},
                              {ncclUint8, .count = 3000, .kind = ALLTOALL},
-                             {ncclUint8, .count = 8, .kind = ALLTOALL},
                              {ncclInt32, ncclSum, .count = 100}};
     run_trials(rank, trials, COUNT_OF(trials));
 }
 
-/* A short one, for the mutants. */
+/* With three domains, lane 1 has so little to do that a rank can end before its neighbour has read
+ * its first step. */
+static void outrun_a_neighbour(struct rank *rank)
+{
+    struct trial trials[] = {{ncclUint8, .count = 8, .kind = ALLTOALL},
+                             {ncclUint8, .count = 8, .kind = ALLTOALL}};
+    run_trials(rank, trials, COUNT_OF(trials));
+}
+
+/* Short ones, for the mutants. */
+TestOnBoth(across_a_short_lane)
+{
+    use_small_arena("2", "2K");
+    run_across(memory, "001122", outrun_a_neighbour);
+}
+
 TestOnBoth(across_2_by_2)
 {
     use_small_arena("1", "2K");
