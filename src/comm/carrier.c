@@ -105,5 +105,5 @@ enum status carrier_agree(struct carrier *carrier, const struct comm *comm,
 struct pool carrier_pool(const struct carrier *carrier, const struct model *model)
 {
     return pool_make(model->cluster.ranks, model->layout.lanes, carrier->stripes,
-                     model->slot_bytes + CACHE_LINE_BYTES); /* with its envelope */
+                     model->slot_bytes);
 }

@@ -101,6 +101,7 @@ static void outrun_a_neighbour(struct rank *rank)
 TestOnBoth(across_a_short_lane)
 {
     use_small_arena("2", "2K");
+    setenv("NCCL_MIN_CTAS", "2", 1);
     run_across(memory, "001122", outrun_a_neighbour);
 }
 

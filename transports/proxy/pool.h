@@ -23,12 +23,15 @@ struct pool {
     uint32_t cell_bytes; /* 0 where there are too many ranks for any */
 };
 
+/* `slot_bytes` is the longest message. Slots and cells have room for an envelope on top. */
 static inline struct pool pool_make(uint32_t ranks, uint32_t lanes, uint32_t stripes,
                                     uint32_t slot_bytes)
 {
     uint64_t share = (uint64_t)SLOTS_WORTH_OF_CELLS * slot_bytes / stripes / ranks;
     uint32_t cell = smaller(share / CELLS, slot_bytes / 4 / CELLS_PER_MESSAGE);
-    return (struct pool){ranks, lanes, stripes, slot_bytes, cell / VECTOR_BYTES * VECTOR_BYTES};
+    cell -= cell % VECTOR_BYTES;
+    return (struct pool){ranks, lanes, stripes, slot_bytes + CACHE_LINE_BYTES,
+                         cell ? cell + ENVELOPE_BYTES : 0};
 }
 
 /* The cells that a message takes, or 0 if it is not small. */

@@ -45,10 +45,9 @@ struct account suspect_account(const struct suspect *suspect)
 struct phrase call_needing(struct patient *patient, uint32_t peer)
 {
     struct phrase latest;
-    const struct suspect *suspect;
-    LIST_FOREACH (suspect, &patient->suspects, link)
-        if (suspect_is_awaited(suspect))
-            return journal_show(&patient->journal, patient->stall.entry, peer);
+    bool has_doubt = patient->doubt.rank != NO_RANK;
+    if (patient->reported_ms > (has_doubt ? patient->doubt.began_ms : now_ms() - FRESH_MS))
+        return journal_show(&patient->journal, patient->stall.entry, peer);
     return journal_recall(&patient->journal, 0, &latest, &(uint64_t){0})
                ? latest
                : (struct phrase){"a call"};

@@ -199,7 +199,9 @@ static void settle_doubt(struct patient *patient)
     const struct failure *loss = &patient->doubt.failure;
     struct suspect *suspect = suspect_for(patient, patient->doubt.rank);
     if (suspect && suspect->fate) {
-        conclude_gone(patient, suspect);
+        /* The kernel's next report tells which call it is. */
+        if (patient->reported_ms > patient->doubt.began_ms || now_ms() > patient->doubt.until_ms)
+            conclude_gone(patient, suspect);
     } else if (!suspect || loss->status != STATUS_REMOTE || now_ms() > patient->doubt.until_ms) {
         conclude(patient, fail(loss->status, "Rank %u cannot exchange data with rank %s, in %s. %s",
                                patient_rank(patient), rank_show(patient, patient->doubt.rank).text,
@@ -261,7 +263,7 @@ static uint32_t take_report(struct patient *patient, const struct report *report
     if (!suspect || (uint32_t)report->wait == 0)
         return 0;
     suspect->lasted_ms = (uint32_t)report->wait;
-    suspect->reported_ms = now_ms();
+    patient->reported_ms = suspect->reported_ms = now_ms();
     if (shows_odd_envelope(report))
         conclude(patient, fail_for_envelope(patient, rank, report));
     else if (suspect->fate && ++suspect->reports_since_gone >= REPORTS_IN_VAIN &&

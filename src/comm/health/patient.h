@@ -40,7 +40,8 @@ struct patient {
     struct identity *identities; /* by rank */
     struct journal journal;
 
-    struct stall stall; /* as it was last seen */
+    struct stall stall;  /* as it was last seen */
+    int64_t reported_ms; /* when that last showed a wait */
     LIST_HEAD(, suspect) suspects;
     struct doubt doubt;
     uint64_t audited; /* the latest stamp that the next domain has been seen to match */
