@@ -350,14 +350,17 @@ static const struct options defaults = {
 struct options options_parse(const struct collective *collective, int argc, char **argv)
 {
     struct options options = defaults;
-    struct option names[FLAG_COUNT + 1] = {0};
+    /* These abbreviations worked before other names began alike. */
+    enum { KEPT = 3 };
+    struct option names[KEPT + FLAG_COUNT + 1] = {
+        {"h", false, NULL, 'h'}, {"ma", true, NULL, 'e'}, {"ag", true, NULL, 'm'}};
     char letters[2 * FLAG_COUNT + 2] = ":", *next = letters + 1;
     int letter;
 
     program_name = collective->name;
     program_routes = collective->routes != NULL;
     program_has_matrix = collective->has_matrix;
-    for (int i = 0, named = 0; i < FLAG_COUNT; i++) {
+    for (int i = 0, named = program_routes ? 0 : KEPT; i < FLAG_COUNT; i++) {
         if (!program_has(&flags[i]))
             continue;
         bool takes_value = flags[i].kind != HELP && flags[i].kind != SWITCH;

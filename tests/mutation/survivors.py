@@ -29,6 +29,10 @@ ARGUMENTS: dict[str, str] = {
         In a lane's last rounds it is the only release before the proxy is told that a buffer is
         done. The NIC then reads or overwrites that buffer unseen.
         """,
+    r".* in (show|has_shown)_envelope ": """
+        Signals order these, unless a rank ends its work and shows its next envelope before its
+        neighbour has read the last. The hostile schedule brings that about only now and then.
+        """,
     r".* in raise_alarm ": """
         These order a verdict for a CPU thread, whose loads the simulator does not see.
         """,
