@@ -6,6 +6,7 @@
 
 #include "algorithms/flag_steps.h"
 #include "algorithms/pipeline.h"
+#include "algorithms/stamps.h"
 
 /* One hop: each rank sends block r to rank r, which reduces them. The blocks decide whether that is
  * an all-reduce, a reduce-scatter or a reduce. */
@@ -126,6 +127,10 @@ PORTABLE void reduce_multicast(struct team *team)
          pipeline_advance(team, &pipeline)) {
         uint64_t now = pipeline_writing_step(&pipeline), then = pipeline_reading_step(&pipeline);
         uint64_t chunk;
+        /* Any sooner, the first fence would have a remote store to wait for. In a batch this
+         * repeats the launch's own push. */
+        if (pipeline.round == 1)
+            stamp_push(team->domain, team->lane);
         /* The stage that uses the links goes first, so that its stores drain behind the others. */
         if (pipeline_chunk(team, &pipeline, STAGE_REDUCE, &chunk))
             team_multicast_reduce(

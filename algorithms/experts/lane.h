@@ -123,30 +123,46 @@ PORTABLE void leg_give_up(struct leg *leg)
 
 /* ---- Order ---- */
 
-/* Polls once. False when the batch has come, or the wait has been ended. */
-PORTABLE bool lacks_batch(struct leg *leg, const void *word, struct wait *wait)
+PORTABLE void report_rank(const struct routing *routing, uint32_t rank, uint32_t lasted_ms)
 {
-    if (leg->team.aborted || member_peek(word) >= leg->batch)
-        return false;
-    if (member_peek(leg->arena))
-        leg->team.aborted = true;
-    else if (!member_keep_waiting(&leg->team, wait))
-        pass_on_abort(leg);
-    return !leg->team.aborted;
+    const struct domain *domain = &routing->domain;
+    const char *contacts = domain->arenas[domain->rank] + routing->layout.contacts;
+    uint32_t place = ((const struct contact *)contacts)[rank].place;
+    report_plain_wait(domain, place == NO_PLACE ? rank : place, place == NO_PLACE, lasted_ms);
 }
 
-PORTABLE void report_rank(const struct leg *leg, uint32_t rank, uint32_t lasted_ms)
+enum ending { ENDING_CAME, ENDING_ALARM, ENDING_ABORT };
+
+/* Waits for `sender`, or with a dock for those whose puts have not left it. It stands apart, so
+ * that its state takes no registers from the rest. */
+SELDOM enum ending wait_for_batch(const struct routing *routing, const void *word, uint64_t batch,
+                                  uint32_t sender, struct dock *dock)
 {
-    uint32_t place = contact_of(leg, rank)->place;
-    report_plain_wait(leg->team.domain, place == NO_PLACE ? rank : place, place == NO_PLACE,
-                      lasted_ms);
+    struct team team = {&routing->domain, NULL, 0, 0, false};
+    for (struct wait wait = wait_begin(); member_peek(word) < batch;) {
+        if (member_peek(routing->domain.arenas[routing->domain.rank]))
+            return ENDING_ALARM;
+        if (!member_keep_waiting(&team, &wait))
+            return ENDING_ABORT;
+        NOT_UNROLLED
+        for (uint32_t rank = 0; wait.report_is_due && rank < routing->layout.ranks; rank++)
+            if (dock ? member_load(&dock_berth(dock, rank)->ordered) != 0 : rank == sender)
+                report_rank(routing, rank, wait.reported_ms);
+    }
+    return ENDING_CAME;
+}
+
+PORTABLE void take_ending(struct leg *leg, enum ending ending)
+{
+    if (ending == ENDING_ABORT)
+        pass_on_abort(leg);
+    leg->team.aborted |= ending != ENDING_CAME;
 }
 
 PORTABLE void await_batch(struct leg *leg, const void *word, uint32_t sender)
 {
-    for (struct wait wait = wait_begin(); lacks_batch(leg, word, &wait);)
-        if (wait.report_is_due)
-            report_rank(leg, sender, wait.reported_ms);
+    if (!leg->team.aborted)
+        take_ending(leg, wait_for_batch(leg->routing, word, leg->batch, sender, NULL));
 }
 
 PORTABLE struct dock *lane_dock(const struct leg *leg, enum trip trip)
@@ -184,15 +200,10 @@ PORTABLE void await_arrival(struct leg *leg, enum trip trip, uint32_t peer)
  * program may exit. */
 PORTABLE void await_departure(struct leg *leg, enum trip trip)
 {
-    if (!leg->routing->docks.base || team_member() != team_members() - 1)
+    if (!leg->routing->docks.base || team_member() != team_members() - 1 || leg->team.aborted)
         return;
     struct dock *dock = lane_dock(leg, trip);
-    for (struct wait wait = wait_begin(); lacks_batch(leg, &dock->retired, &wait);) {
-        NOT_UNROLLED
-        for (uint32_t rank = 0; wait.report_is_due && rank < leg->layout->ranks; rank++)
-            if (member_load(&dock_berth(dock, rank)->ordered))
-                report_rank(leg, rank, wait.reported_ms);
-    }
+    take_ending(leg, wait_for_batch(leg->routing, &dock->retired, leg->batch, 0, dock));
 }
 
 /* ---- A launch ---- */

@@ -22,7 +22,7 @@ template <size_t BYTES> struct Parameters {
     KERNEL(algorithm, SHORT_BATCH_BYTES)                                                           \
     {                                                                                              \
         struct team team = {&batch.head.domain, &batch.head.first, blockIdx.x, blockIdx.x, false}; \
-        if (can_have_stamp(constant))                                                              \
+        if (can_have_stamp(constant) && (constant) != REDUCE_MULTICAST)                            \
             stamp_push(team.domain, team.lane);                                                    \
         algorithm(&team);                                                                          \
         if (can_have_norm(constant) && team.work->norm_offset)                                     \
@@ -33,6 +33,7 @@ template <size_t BYTES> struct Parameters {
             lane_end_launch(team.domain, team.lane);                                               \
     }
 
+/* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): shared memory ends with its block */
 FOR_EACH_ALGORITHM(KERNEL_OF)
 
 KERNEL(batch, BATCH_BYTES)

@@ -58,9 +58,13 @@ static struct stream take_visitor(struct mailbox *mailbox, char body[QUERY_BYTES
 void mailbox_forget(struct mailbox *mailbox)
 {
     lobby_forget(&mailbox->lobby);
-    char body[QUERY_BYTES];
-    for (struct stream stream; (stream = take_visitor(mailbox, body)).socket >= 0;)
-        stream_forget(&stream);
+    for (struct visitor *each = LIST_FIRST(&mailbox->visitors), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        stream_forget(&each->stream);
+        free(each);
+    }
+    LIST_INIT(&mailbox->visitors);
+    mailbox->visitor_count = 0;
 }
 
 void mailbox_destroy(struct mailbox *mailbox)

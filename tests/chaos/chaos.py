@@ -47,7 +47,7 @@ def main() -> int:
     for trait in ("fault", "transport", "memory"):
         values = [getattr(scenario, trait) for scenario in scenarios]
         for value in sorted(set(values)):
-            counts = Counter(ending for each, ending in zip(values, endings) if each == value)
+            counts = Counter(endings[i] for i, each in enumerate(values) if each == value)
             print(f"{value:>8}: " + ", ".join(f"{counts[key]} {key}" for key in sorted(counts)))
     print(f"{runs} runs, {endings.count('BAD')} bad")
     return int("BAD" in endings)

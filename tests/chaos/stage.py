@@ -112,7 +112,8 @@ class Stage:
                 return f"BAD: rank {rank} hangs"
         for objection in filter(None, map(self.objection, range(len(self.ranks)))):
             return f"BAD: {objection}"
-        return "errors" if FAILED_CLEANLY in [each.returncode for each in self.ranks] else "finished"
+        failed = any(each.returncode == FAILED_CLEANLY for each in self.ranks)
+        return "errors" if failed else "finished"
 
     def close(self) -> None:
         for rank, process in enumerate(self.ranks):

@@ -7,7 +7,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { KIB = 1 << 10, MIB = 1 << 20 };
+enum { KIB = 1 << 10, MIB = 1 << 20, ENVELOPE = 16 };
+
+/* 64 KiB in 16 messages, which each of two ranks both sends and receives. */
+enum { ALL_STAGED = 4 * (64 * KIB + 16 * ENVELOPE) };
 
 /* Over all the NICs that were used. */
 struct traffic {
@@ -82,7 +85,8 @@ Test(traffic, small_alltoall_messages_are_merged_per_node)
     struct traffic traffic =
         traffic_of("000011112222", "8", (struct trial){ncclUint8, .count = 64, .kind = ALLTOALL});
     cr_assert_eq(traffic.nics, 12);
-    cr_assert(traffic.least_sent == 8 * 64 && traffic.most_sent == 8 * 64);
+    cr_assert(traffic.least_sent == 2 * (4 * 64 + ENVELOPE) &&
+              traffic.most_sent == traffic.least_sent);
     cr_assert_leq(traffic.most_writes, 2 * (1 + 4));
 }
 
@@ -90,7 +94,8 @@ Test(traffic, a_gpu_stripes_over_its_nics)
 {
     struct traffic traffic = traffic_of("01", "16", sum_of(MIB));
     cr_assert_eq(traffic.nics, 2 * 2);
-    cr_assert(traffic.least_sent == MIB / 2 && traffic.most_sent == MIB / 2);
+    cr_assert(traffic.least_sent == 8 * (64 * KIB + ENVELOPE) &&
+              traffic.most_sent == traffic.least_sent);
 }
 
 Test(traffic, gpudirect_is_by_dmabuf_or_peermem_or_else_staged)
@@ -99,11 +104,11 @@ Test(traffic, gpudirect_is_by_dmabuf_or_peermem_or_else_staged)
     cr_assert_eq(traffic_of("01", "1,no-peermem", sum_of(64 * KIB)).through_host, 0);
     cr_assert_eq(traffic_of("01", "1,no-dmabuf", sum_of(64 * KIB)).through_host, 0);
     cr_assert_eq(traffic_of("01", "1,no-dmabuf,no-peermem", sum_of(64 * KIB)).through_host,
-                 4 * 64 * KIB);
+                 ALL_STAGED);
     setenv("NCCL_DMABUF_ENABLE", "0", 1);
-    cr_assert_eq(traffic_of("01", "1,no-peermem", sum_of(64 * KIB)).through_host, 4 * 64 * KIB);
+    cr_assert_eq(traffic_of("01", "1,no-peermem", sum_of(64 * KIB)).through_host, ALL_STAGED);
     setenv("NCCL_NET_GDR_LEVEL", "LOC", 1);
-    cr_assert_eq(traffic_of("01", "1", sum_of(64 * KIB)).through_host, 4 * 64 * KIB);
+    cr_assert_eq(traffic_of("01", "1", sum_of(64 * KIB)).through_host, ALL_STAGED);
 }
 
 /* With the default level, and a NIC that meets the first GPU of each host at their CPU. */
@@ -124,7 +129,7 @@ static long long through_host_from_cpus_nic(void)
 
 Test(traffic, gpudirect_does_not_cross_a_cpu)
 {
-    cr_assert_eq(through_host_from_cpus_nic(), 4 * 64 * KIB);
+    cr_assert_eq(through_host_from_cpus_nic(), ALL_STAGED);
 }
 
 Test(grace, gpudirect_crosses_the_cpu)
@@ -137,7 +142,7 @@ Test(traffic, confidential_computing_tries_no_gpudirect)
     setenv("NCCL_TUTTI_CC", "on", 1);
     setenv("NCCL_TUTTI_TLS", "off", 1);
     use_small_arena("2", "8K");
-    cr_assert_eq(traffic_of("01", "1", sum_of(64 * KIB)).through_host, 4 * 64 * KIB);
+    cr_assert_eq(traffic_of("01", "1", sum_of(64 * KIB)).through_host, ALL_STAGED);
 }
 
 /* NEEDS_FLUSH says what the machine is like. */

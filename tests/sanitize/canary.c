@@ -38,7 +38,10 @@ static void overflow_number(void)
 
 static void *reset_number(void *unused)
 {
-    number = 0;
+    for (int i = 0; i < 100; i++) {
+        number = 0;
+        usleep(100);
+    }
     return unused;
 }
 
@@ -46,10 +49,7 @@ static void race(void)
 {
     pthread_t thread;
     pthread_create(&thread, NULL, reset_number, NULL);
-    for (int i = 0; i < 100; i++) {
-        number = 1;
-        usleep(100);
-    }
+    reset_number(NULL);
     pthread_join(thread, NULL);
 }
 

@@ -98,11 +98,13 @@ struct account own_account(const struct patients *all, struct patient *patient)
     if (chief)
         return account_of_wait(patient, patient, chief);
     struct patient *other;
-    LIST_FOREACH (other, all, link)
-        if (other->name != patient->name &&
-            other->comm->options.device == patient->comm->options.device &&
-            (chief = chief_suspect(other)))
+    LIST_FOREACH (other, all, link) {
+        bool shares_gpu = other->name != patient->name &&
+                          other->comm->options.device == patient->comm->options.device;
+        chief = shares_gpu ? chief_suspect(other) : NULL;
+        if (chief)
             return account_of_wait(patient, other, chief);
+    }
 
     struct account account = {.chain = 0};
     struct phrase latest;
