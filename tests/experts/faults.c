@@ -214,8 +214,12 @@ static void abort_a_wait(struct rank *rank)
         batch_combine(&batch, tuttiSendAndReceive);
     }
     rank_meet(rank);
-    if (rank->rank != 2)
+    if (rank->rank != 2) {
         abort_comm(rank);
+        /* An abort may return before its kernels have seen it, and those could still serve rank 2.
+         */
+        DRIVER(cuStreamSynchronize, rank->stream);
+    }
     rank_meet(rank);
     if (rank->rank == 2) {
         tuttiDispatch(router, &batch.dispatch, tuttiSendAndReceive, rank->stream);
