@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/queue.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -300,12 +301,21 @@ static enum status tcp_link_start(struct link *base, const struct card *other, s
 
 /* With input unread, closing would reset the connection and discard what the kernel has yet to
  * send. */
+static void discard_input(int socket)
+{
+    char bin[16384];
+    int unread = 0;
+    ioctl(socket, FIONREAD, &unread);
+    for (ssize_t got; unread > 0 && (got = recv(socket, bin, sizeof bin, MSG_TRUNC)) > 0;)
+        unread -= (int)got;
+}
+
 static void tcp_link_close(struct link *base)
 {
     struct tcp_link *link = (struct tcp_link *)base;
     set_output(link, OUTPUT_SHUT);
     if (link->stream.socket >= 0)
-        recv(link->stream.socket, NULL, INT32_MAX, MSG_TRUNC);
+        discard_input(link->stream.socket);
     socket_drop_stream(link->endpoint->epoll, &link->stream);
     put_queue_clear(&link->queue);
     free(link);
