@@ -4,21 +4,8 @@
 #define TUTTI_ALGORITHMS_PLAN_H
 
 #include "algorithms/cluster.h"
+#include "algorithms/speeds.h"
 #include "algorithms/work.h"
-
-/* Times are in microseconds, rates in bytes per microsecond. */
-struct speeds {
-    double hop;
-    double fence;
-    double link;           /* one rank's stores to its peers */
-    double multicast_link; /* the same, for traffic that the switch sums or spreads */
-    double team;           /* what one team copies */
-    double line_cost;      /* a team's effort per byte of lines, relative to a bulk copy */
-    double network_hop;    /* from one team to another, through both proxies */
-};
-
-extern const struct speeds speeds_ampere, speeds_hopper, speeds_blackwell, speeds_host;
-extern const struct speeds speeds_pcie, speeds_through_host; /* for GPUs without NVLink */
 
 /* A set of algorithms, with a bit for each. */
 typedef uint32_t algorithms;

@@ -36,6 +36,7 @@ libcore_la_SOURCES = \
 	algorithms/blocks.c algorithms/blocks.h algorithms/messages.c algorithms/messages.h \
 	algorithms/plan.c algorithms/plan.h algorithms/reduction.c algorithms/schedule.c \
 	algorithms/rows.c algorithms/rows.h algorithms/schedule.h \
+	algorithms/speeds.c algorithms/speeds.h \
 	algorithms/cluster.c algorithms/cluster.h algorithms/routes.c algorithms/routes.h \
 	transports/proxy/clerk.c transports/proxy/clerk.h transports/proxy/errands.c \
 	transports/proxy/errands.h transports/proxy/notes.h transports/proxy/pool.h \

@@ -1,0 +1,19 @@
+/* The cost model's constants for each kind of machine. */
+#ifndef TUTTI_ALGORITHMS_SPEEDS_H
+#define TUTTI_ALGORITHMS_SPEEDS_H
+
+/* Times are in microseconds, rates in bytes per microsecond. */
+struct speeds {
+    double hop;
+    double fence;
+    double link;           /* one rank's stores to its peers */
+    double multicast_link; /* the same, for traffic that the switch sums or spreads */
+    double team;           /* what one team copies */
+    double line_cost;      /* a team's effort per byte of lines, relative to a bulk copy */
+    double network_hop;    /* from one team to another, through both proxies */
+};
+
+extern const struct speeds speeds_ampere, speeds_hopper, speeds_blackwell, speeds_host;
+extern const struct speeds speeds_pcie, speeds_through_host; /* for GPUs without NVLink */
+
+#endif
