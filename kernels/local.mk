@@ -26,7 +26,7 @@ device_sources = kernels/cuda/kernels.cu kernels/cuda/arithmetic.cuh kernels/cud
 	kernels/cuda/copy.cuh kernels/cuda/flags.cuh kernels/cuda/formats.cuh kernels/cuda/order.cuh \
 	kernels/cuda/norm.cuh kernels/cuda/ptx.cuh kernels/cuda/queues.cuh kernels/cuda/setup.cuh \
 	kernels/cuda/wide.cuh
-EXTRA_DIST += $(device_sources) kernels/cuda/image.S kernels/cuda/trim.awk
+EXTRA_DIST += $(device_sources) kernels/cuda/image.S kernels/cuda/join-fatbins kernels/cuda/trim.awk
 
 if HAVE_CUDA
 libcore_la_SOURCES += kernels/cuda/geometry.h kernels/cuda/module.c kernels/cuda/module.h
@@ -58,9 +58,15 @@ make_ptx = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
 make_cubin = $(AM_V_GEN)$(CUDA_HOME)/bin/ptxas $(ptxas_werror) -lineinfo --suppress-debug-info -v \
 	-arch=$* $< -o $@ 2> $(@:.cubin=.txt) || { cat $(@:.cubin=.txt); false; }
 
-make_fatbin = $(AM_V_GEN)$(CUDA_HOME)/bin/fatbinary --64 --compress=false --create=$@ \
-	$(foreach sm,80 90 100 120,--image3=kind=elf,sm=$(sm),file=$(@D)/sm_$(sm).cubin) \
-	$(foreach sm,80 90,--image3=kind=ptx,sm=$(sm),file=$(@D)/compute_$(sm).ptx)
+# The PTX stays readable. Machine code shrinks to two fifths. The modes that shrink it further need
+# a driver for CUDA 12.4.
+fatbinary = $(CUDA_HOME)/bin/fatbinary --64
+make_fatbin = $(AM_V_GEN)$(fatbinary) --compress-all --compress-mode=speed --create=$@.code \
+		$(foreach sm,80 90 100 120,--image3=kind=elf,sm=$(sm),file=$(@D)/sm_$(sm).cubin) && \
+	$(fatbinary) --compress=false --create=$@.text \
+		$(foreach sm,80 90,--image3=kind=ptx,sm=$(sm),file=$(@D)/compute_$(sm).ptx) && \
+	$(srcdir)/kernels/cuda/join-fatbins $@.code $@.text > $@.tmp && \
+	mv $@.tmp $@ && rm $@.code $@.text
 
 make_image = $(AM_V_GEN)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=compile $(CCAS) $(CCASFLAGS) \
 	-c $< -o $@
