@@ -28,8 +28,9 @@ libcore_la_SOURCES = \
 	src/api/device_api.h src/api/ending.c src/api/ending.h src/api/entry.c src/api/entry.h \
 	src/api/group.c src/api/group.h src/api/handle.c src/api/handle.h src/api/init.c \
 	src/api/memory.c src/api/ops.c src/api/ops.h src/api/params.c src/api/queries.c \
-	src/api/norm.c src/api/refused.c \
+	src/api/norm.c src/api/range.c src/api/range.h src/api/refused.c \
 	src/comm/agreement.c src/comm/agreement.h src/comm/comm.c src/comm/comm.h \
+	src/comm/choices.c src/comm/choices.h \
 	src/comm/descent.c src/comm/descent.h src/comm/executor.h src/comm/host.c src/comm/run.c \
 	src/comm/run.h src/comm/carrier.c src/comm/carrier.h src/comm/domains.c src/comm/domains.h \
 	src/comm/gateway.c src/comm/gateway.h src/comm/ladder.c src/comm/ladder.h src/comm/rungs.h \

@@ -87,6 +87,7 @@ static enum status submit(const char *function, const struct request *request,
 {
     TRY(check_ready(function, request->handle));
     TRY(check_type(function, request->type));
+    SIZED_RANGE(function, request->count * type_bytes((enum type)request->type));
     const struct comm *comm = request->handle->comm;
     const char *root = forms[request->collective].root;
     if (root && (unsigned)request->root >= comm->options.ranks)

@@ -13,6 +13,7 @@ static enum status finalize(const char *function, ncclComm_t handle)
 
 ENTRY(ncclResult_t, ncclCommFinalize, ncclComm_t comm)
 {
+    RANGE();
     return comm ? group_result(finalize(__func__, comm)) : ncclSuccess;
 }
 
@@ -37,6 +38,7 @@ static enum status revoke_checked(const char *function, ncclComm_t handle, int f
 
 ENTRY(ncclResult_t, ncclCommRevoke, ncclComm_t comm, int revokeFlags)
 {
+    RANGE();
     return comm ? group_result(revoke_checked(__func__, comm, revokeFlags)) : ncclSuccess;
 }
 
@@ -56,10 +58,12 @@ static enum status end(const char *function, ncclComm_t handle, bool abort)
 
 ENTRY(ncclResult_t, ncclCommDestroy, ncclComm_t comm)
 {
+    RANGE();
     return comm ? group_result(end(__func__, comm, false)) : ncclSuccess;
 }
 
 ENTRY(ncclResult_t, ncclCommAbort, ncclComm_t comm)
 {
+    RANGE();
     return comm ? group_result(end(__func__, comm, true)) : ncclSuccess;
 }

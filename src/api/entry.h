@@ -1,10 +1,11 @@
-/* What all entry points share: their twins, and argument checks. */
+/* What all entry points share: their twins, ranges and argument checks. */
 #ifndef TUTTI_API_ENTRY_H
 #define TUTTI_API_ENTRY_H
 
 #define TUTTI_NO_CUDA_HEADERS
 #include <tutti.h>
 
+#include "src/api/range.h"
 #include "src/comm/comm.h"
 
 /* Begins the definition of an entry point and its `pnccl` twin. */

@@ -109,6 +109,7 @@ ncclResult_t tuttiRouterMemory(ncclComm_t comm, const tuttiRouterConfig_t *confi
 ncclResult_t tuttiRouterCreate(ncclComm_t comm, const tuttiRouterConfig_t *config,
                                tuttiRouter_t *router)
 {
+    RANGE();
     CHECK(not_null(router));
     *router = NULL;
     CHECK(check_ready(__func__, comm));
@@ -134,6 +135,7 @@ ncclResult_t tuttiRouterCreate(ncclComm_t comm, const tuttiRouterConfig_t *confi
 
 ncclResult_t tuttiRouterDestroy(tuttiRouter_t router)
 {
+    RANGE();
     if (!router)
         return ncclSuccess;
     enum status status = router_destroy(router->router);
@@ -239,6 +241,7 @@ static enum status read_dispatch(const char *function, const struct router *rout
 ncclResult_t tuttiDispatch(tuttiRouter_t router, const tuttiDispatch_t *dispatch,
                            tuttiHalves_t halves, cudaStream_t stream)
 {
+    RANGE();
     struct routed_call call = {.trip = TRIP_OUT, .halves = halves};
     CHECK(check_call(__func__, router, halves));
     CHECK(read_dispatch(__func__, router->router, dispatch, &call));
@@ -269,6 +272,7 @@ static enum status read_combine(const char *function, const struct router_shape 
 ncclResult_t tuttiCombine(tuttiRouter_t router, const tuttiCombine_t *combine, tuttiHalves_t halves,
                           cudaStream_t stream)
 {
+    RANGE();
     struct routed_call call = {.trip = TRIP_BACK, .halves = halves};
     CHECK(check_call(__func__, router, halves));
     CHECK(read_combine(__func__, &router->router->shape, combine, &call));

@@ -263,12 +263,14 @@ enum status group_end(void)
 
 ENTRY(ncclResult_t, ncclGroupStart, void)
 {
+    RANGE();
     group_begin();
     return ncclSuccess;
 }
 
 ENTRY(ncclResult_t, ncclGroupEnd, void)
 {
+    RANGE();
     return (ncclResult_t)group_end();
 }
 

@@ -19,6 +19,7 @@ static enum status make_id(bool for_one_process, ncclUniqueId *id)
 
 ENTRY(ncclResult_t, ncclGetUniqueId, ncclUniqueId *uniqueId)
 {
+    RANGE();
     CHECK(not_null(uniqueId));
     return (ncclResult_t)make_id(false, uniqueId);
 }
@@ -56,6 +57,7 @@ static enum status init_rank(const char *function, ncclComm_t *comm, int ranks,
 
 ENTRY(ncclResult_t, ncclCommInitRank, ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank)
 {
+    RANGE();
     return group_result(
         init_rank(__func__, comm, nranks, &commId, rank, COMM_CURRENT_DEVICE, NULL));
 }
@@ -63,6 +65,7 @@ ENTRY(ncclResult_t, ncclCommInitRank, ncclComm_t *comm, int nranks, ncclUniqueId
 ENTRY(ncclResult_t, ncclCommInitRankConfig, ncclComm_t *comm, int nranks, ncclUniqueId commId,
       int rank, ncclConfig_t *config)
 {
+    RANGE();
     return group_result(
         init_rank(__func__, comm, nranks, &commId, rank, COMM_CURRENT_DEVICE, config));
 }
@@ -70,6 +73,7 @@ ENTRY(ncclResult_t, ncclCommInitRankConfig, ncclComm_t *comm, int nranks, ncclUn
 ncclResult_t tuttiCommInitHost(ncclComm_t *comm, int nranks, ncclUniqueId id, int rank,
                                const ncclConfig_t *config)
 {
+    RANGE();
     return group_result(init_rank(__func__, comm, nranks, &id, rank, COMM_HOST, config));
 }
 
@@ -96,6 +100,7 @@ static enum status init_scalable(const char *function, ncclComm_t *comm, int ran
 ENTRY(ncclResult_t, ncclCommInitRankScalable, ncclComm_t *newcomm, int nranks, int myrank, int nId,
       ncclUniqueId *commIds, ncclConfig_t *config)
 {
+    RANGE();
     return group_result(init_scalable(__func__, newcomm, nranks, myrank, nId, commIds, config));
 }
 
@@ -120,6 +125,7 @@ static enum status init_all(const char *function, ncclComm_t *comms, int count, 
 
 ENTRY(ncclResult_t, ncclCommInitAll, ncclComm_t *comm, int ndev, const int *devlist)
 {
+    RANGE();
     return group_result(init_all(__func__, comm, ndev, devlist));
 }
 
@@ -169,6 +175,7 @@ static enum status split(const char *function, ncclComm_t parent, struct choice 
 ENTRY(ncclResult_t, ncclCommSplit, ncclComm_t comm, int color, int key, ncclComm_t *newcomm,
       ncclConfig_t *config)
 {
+    RANGE();
     return group_result(split(__func__, comm, (struct choice){color, key}, newcomm, config));
 }
 
@@ -210,6 +217,7 @@ static enum status shrink(const char *function, ncclComm_t parent, const int *li
 ENTRY(ncclResult_t, ncclCommShrink, ncclComm_t comm, int *excludeRanksList, int excludeRanksCount,
       ncclComm_t *newcomm, ncclConfig_t *config, int shrinkFlags)
 {
+    RANGE();
     return group_result(
         shrink(__func__, comm, excludeRanksList, excludeRanksCount, newcomm, config, shrinkFlags));
 }

@@ -5,6 +5,7 @@
 
 ENTRY(ncclResult_t, ncclMemAlloc, void **ptr, size_t size)
 {
+    RANGE();
     CHECK(not_null(ptr));
     *ptr = NULL; /* some callers ignore the result */
     return size ? (ncclResult_t)device_allocate(size, ptr) : ncclSuccess;
@@ -12,6 +13,7 @@ ENTRY(ncclResult_t, ncclMemAlloc, void **ptr, size_t size)
 
 ENTRY(ncclResult_t, ncclMemFree, void *ptr)
 {
+    RANGE();
     return ptr ? (ncclResult_t)device_free(ptr) : ncclSuccess;
 }
 

@@ -137,5 +137,6 @@ static enum status submit(const char *function, const tuttiRmsNorm_t *args, nccl
 
 ncclResult_t tuttiAllReduceRmsNorm(const tuttiRmsNorm_t *args, ncclComm_t comm, cudaStream_t stream)
 {
+    RANGE();
     return group_result(submit(__func__, args, comm, stream));
 }

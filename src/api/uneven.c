@@ -72,6 +72,7 @@ static enum status add_messages(const char *function, struct side send, struct s
 static ncclResult_t run_messages(const char *function, struct side send, struct side recv,
                                  ncclDataType_t type, ncclComm_t handle, cudaStream_t stream)
 {
+    SIZED_RANGE(function, 0);
     group_begin();
     ncclResult_t added = group_result(add_messages(function, send, recv, type, handle, stream));
     ncclResult_t ended = (ncclResult_t)group_end();
@@ -158,6 +159,7 @@ ncclResult_t tuttiAlltoAllvDevice(const void *sendbuff, const int64_t *sendcount
                                   void *recvbuff, int64_t *recvcounts, size_t recvRows,
                                   size_t rowBytes, ncclComm_t comm, cudaStream_t stream)
 {
+    RANGE();
     struct counted counted = {sendbuff, recvbuff, sendcounts, recvcounts,
                               sendRows, recvRows, rowBytes};
     return group_result(add_counted(__func__, &counted, comm, stream));

@@ -28,18 +28,21 @@ static uint32_t lanes_allowed(const struct settings *settings, uint32_t by_defau
     return smaller(most ? most : larger(by_default, lanes_wanted(settings)), MAX_LANES);
 }
 
-/* A switch binds only memory of the virtual memory API. Host ranks act one out. */
-static bool can_multicast(const struct profile *profile)
+const char *multicast_obstacle(const struct profile *profile)
 {
-    return profile->multicast && profile->sharers == 1 &&
-           (!profile->on_gpu || best_rung(profile->rungs) <= RUNG_VMM);
-}
-
-static bool multicast_allowed(const struct settings *settings)
-{
-    const int64_t *values = settings->values;
-    return values[SETTING_NVLS_ENABLE] && !values[SETTING_REPRODUCIBLE] &&
-           list_for(values[SETTING_ALGO], FUNCTION_ALLREDUCE) & (ALGO_NVLS | ALGO_NVLS_TREE);
+    const int64_t *values = profile->settings.values;
+    if (!values[SETTING_NVLS_ENABLE])
+        return "NCCL_NVLS_ENABLE is 0";
+    if (!(list_for(values[SETTING_ALGO], FUNCTION_ALLREDUCE) & (ALGO_NVLS | ALGO_NVLS_TREE)))
+        return "NCCL_ALGO leaves it out";
+    if (values[SETTING_REPRODUCIBLE])
+        return "sums must be reproducible";
+    if (!profile->multicast)
+        return profile->confidential ? "Confidential Computing forbids it" : "the GPU lacks it";
+    if (profile->sharers > 1)
+        return "the GPU serves several ranks";
+    /* Host ranks act a switch out. */
+    return profile->on_gpu && best_rung(profile->rungs) > RUNG_VMM ? "it would need VMM" : NULL;
 }
 
 /* A forced algorithm goes before NCCL_PROTO, which has lists for only some collectives. */
@@ -122,7 +125,7 @@ enum status agree(struct profile *profiles, uint32_t ranks, uint32_t rank, uint3
         lanes = smaller(lanes, lanes_allowed(&profile->settings,
                                              DEFAULT_LANES / (across ? WIDER_BETWEEN_DOMAINS : 1)));
         model->min_lanes = larger(model->min_lanes, lanes_wanted(&profile->settings));
-        multicast &= can_multicast(profile) && multicast_allowed(&profile->settings);
+        multicast &= !multicast_obstacle(profile);
     }
 
     const struct settings *settings = &profiles[0].settings;

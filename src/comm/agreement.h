@@ -32,4 +32,7 @@ struct profile {
 enum status agree(struct profile *profiles, uint32_t ranks, uint32_t rank, uint32_t *leaders,
                   struct model *model);
 
+/* What keeps a rank from multicast, after agreement, or NULL. */
+const char *multicast_obstacle(const struct profile *profile);
+
 #endif

@@ -1,10 +1,15 @@
 #include "src/comm/carrier.h"
 
-#include "src/base/log.h"
-
 #include <stdlib.h>
 
 enum { MEGABITS_IF_UNKNOWN = 10000 };
+
+void carrier_use_tcp(struct carrier *carrier, const char *reason)
+{
+    carrier->transport = &transport_tcp;
+    carrier->reason = reason;
+    carrier->may_fall_back = false;
+}
 
 static enum status obey_guard(struct carrier *carrier, int64_t net, enum guard_kind guard)
 {
@@ -17,9 +22,7 @@ static enum status obey_guard(struct carrier *carrier, int64_t net, enum guard_k
                     "NCCL_NET is %s, which cannot be encrypted, but %s. Unset NCCL_NET to use TCP, "
                     "or send in clear with NCCL_TUTTI_TLS=off.",
                     setting_word(SETTING_NET, net), need);
-    log_once(LOG_INFO, "The transport between domains is TCP, since %s.", need);
-    carrier->transport = &transport_tcp;
-    carrier->may_fall_back = false;
+    carrier_use_tcp(carrier, need);
     return STATUS_OK;
 }
 
@@ -32,14 +35,14 @@ enum status carrier_prefer(struct carrier *carrier, const struct profile *profil
                                                     [NET_SOCKET] = &transport_tcp};
     TRY(settings_check_network());
     int64_t net = profiles[0].settings.values[SETTING_NET];
-    *carrier = (struct carrier){named[net], .may_fall_back = net == NET_AUTO};
+    *carrier =
+        (struct carrier){named[net], net == NET_AUTO ? "all ranks have it" : "NCCL_NET names it",
+                         .may_fall_back = net == NET_AUTO};
     for (uint32_t rank = bootstrap->rank, other = 0; other < bootstrap->ranks; other++) {
         const struct settings *settings = &profiles[other].settings;
         TRY(setting_compare(SETTING_NET, &profiles[0].settings, settings, (int)other));
-        if (net == NET_AUTO && settings->values[SETTING_IB_DISABLE]) {
-            carrier->transport = &transport_tcp;
-            carrier->may_fall_back = false;
-        }
+        if (net == NET_AUTO && settings->values[SETTING_IB_DISABLE])
+            carrier_use_tcp(carrier, "a rank has set NCCL_IB_DISABLE");
         carrier->neighbours_before +=
             other < rank && profiles[other].machine == profiles[rank].machine;
     }

@@ -11,6 +11,7 @@
 
 struct carrier {
     const struct transport *transport;
+    const char *reason; /* for it, as words that follow "since" */
     bool may_fall_back;
     uint32_t neighbours_before; /* lower ranks on this machine */
 
@@ -24,6 +25,8 @@ struct carrier {
 /* The transport that the settings of all ranks ask for, and that the guard allows. */
 enum status carrier_prefer(struct carrier *carrier, const struct profile *profiles,
                            const struct bootstrap *bootstrap);
+
+void carrier_use_tcp(struct carrier *carrier, const char *reason);
 
 /* Picks this rank's NICs, and gives the stripes and the rate that it would have by itself. */
 enum status carrier_choose(struct carrier *carrier, const struct profile *profile, uint32_t lanes);

@@ -3,6 +3,7 @@
 #include "src/base/log.h"
 #include "src/comm/alarm.h"
 #include "src/comm/budget.h"
+#include "src/comm/choices.h"
 #include "src/comm/executor.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
@@ -77,7 +78,10 @@ static enum status agree_and_connect(struct comm *comm, struct bootstrap *bootst
         TRY(mailbox_open(&comm->mailbox, bootstrap));
         TRY(watch_admit(comm, bootstrap));
     }
-    return comm->model.cluster.domains > 1 ? gateway_open(comm, bootstrap, profiles) : STATUS_OK;
+    if (comm->model.cluster.domains > 1)
+        TRY(gateway_open(comm, bootstrap, profiles));
+    choices_explain(comm, profiles);
+    return STATUS_OK;
 }
 
 /* Ranks on other hosts cannot call, so those here would wait for them until the deadline. A

@@ -37,6 +37,7 @@ struct comm {
     union batch batch; /* its domain is set at init, and its works by each launch */
     struct mailbox mailbox;
     enum rung rung; /* of this rank's domain */
+    rungs failed_rungs;
     struct mapping mapping;
     const struct executor *executor;
     struct gpu *gpu;

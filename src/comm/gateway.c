@@ -123,7 +123,7 @@ static enum status open_or_fall_back(struct gateway *gateway, struct bootstrap *
                      "NCCL_NET=Socket skips the attempt.",
                      refusal.text);
         close_clerks(gateway);
-        carrier->transport = &transport_tcp;
+        carrier_use_tcp(carrier, "verbs failed, as a warning of rank 0 has said");
         TRY(open_on_all(gateway, bootstrap, carrier, &refusal));
     }
     if (refusal.status != STATUS_OK)

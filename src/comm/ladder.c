@@ -52,6 +52,7 @@ static enum status stand_or_fall(struct comm *comm, struct bootstrap *domain,
     TRY(connect_executor(comm, domain, profiles, &fall));
     if (fall.cause.status == STATUS_OK || comm->rung == RUNG_NETWORK)
         return failure_restore(&fall.cause);
+    comm->failed_rungs |= comm->profile.rungs & ~rungs_from(fall.to);
     comm->profile.rungs &= rungs_from(fall.to);
     if (domain->rank == 0)
         warn_of_fall(comm, &fall);

@@ -29,6 +29,9 @@ const struct description setting_table[SETTING_COUNT] = {
         "From WARN up, the log is appended to this file, not standard error. %h stands for the "
         "host and %p for the process id.",
         .for_log = true},
+    [SETTING_NVTX_DISABLE] = {"NCCL_NVTX_DISABLE", KIND_SWITCH,
+        "Hides the calls from profilers. Only its value at the first call counts.",
+        .most = 1, .for_log = true},
 
     [SETTING_SOCKET_IFNAME] = {"NCCL_SOCKET_IFNAME", KIND_TEXT,
         "The interfaces on which ranks may meet, as prefixes between commas. A leading ^ excludes "
