@@ -8,6 +8,10 @@
  * of round r - 1 and choose those of round r + 1. They wait only when round r is empty, so with
  * nothing left unposted, and then for any queue at all: no queue ever holds up another.
  *
+ * A short exchange is one hop, with nothing before it or after it. A sender goes by the credit that
+ * it had seen when its last exchange ended, and posts before it looks at its receives. A receiver
+ * keeps up to the ring's slack to itself, until it has a release to make anyway.
+ *
  * Reuse. Both counts are posted with a release after the copy that they speak of, and acquired
  * before the copy that they permit.
  *
@@ -19,8 +23,10 @@
 #include "algorithms/lane.h"
 #include "algorithms/tickets.h"
 
-#define FOR_OWN_QUEUES(team, q) \
-    for (uint32_t q = team_steward(); (q) < (team)->work->queues; (q) += team_stewards())
+#define FOR_OWN_QUEUES(team, q) FOR_STEWARDS (q, (team)->work->queues)
+
+/* To choose a send, in two pieces if it meets the end of its ring, and to copy them. */
+enum { OPENING_ROUNDS = 3 };
 
 PORTABLE uint32_t message_peer(const struct team *team, const struct message *message)
 {
@@ -29,11 +35,33 @@ PORTABLE uint32_t message_peer(const struct team *team, const struct message *me
                       sent ? message->distance : team->domain->layout.ranks - message->distance);
 }
 
-/* Only this lane's steward touches it. */
+/* This rank's own tally for a message's peer, of two that depend on the direction. */
+PORTABLE uint64_t *own_tally(const struct team *team, const struct message *message,
+                             enum tally if_sent, enum tally if_received)
+{
+    return (uint64_t *)tally_at(team, team->domain->rank, message_peer(team, message),
+                                message->direction == DIRECTION_SEND ? if_sent : if_received);
+}
+
+/* Only this lane's steward touches these two. */
 PORTABLE uint64_t *kept_position(const struct team *team, const struct message *message)
 {
-    enum tally tally = message->direction == DIRECTION_SEND ? TALLY_SENT : TALLY_RECEIVED;
-    return (uint64_t *)tally_at(team, team->domain->rank, message_peer(team, message), tally);
+    return own_tally(team, message, TALLY_SENT, TALLY_RECEIVED);
+}
+
+PORTABLE uint64_t *kept_unfreed(const struct team *team, const struct message *message)
+{
+    return own_tally(team, message, TALLY_SENT_UNFREED, TALLY_RECEIVED_UNFREED);
+}
+
+PORTABLE uint64_t peek_at_peer(const struct team *team, const struct message *message)
+{
+    return steward_peek((const char *)own_tally(team, message, TALLY_FREED, TALLY_FILLED));
+}
+
+PORTABLE bool has_ring(const struct message *message, bool across)
+{
+    return message->direction != DIRECTION_LOCAL && !(across && message->remote);
 }
 
 PORTABLE const struct message *message_after(const struct team *team, const struct message *message)
@@ -75,17 +103,28 @@ PORTABLE struct transfer bookmark_advance(const struct team *team, struct bookma
     return stretch;
 }
 
-/* The ring's bytes that the peer lets this rank use now. */
-PORTABLE uint32_t queue_credit(const struct team *team, const struct queue *queue)
+/* Half a ring, so that both ends stay busy. */
+PORTABLE uint32_t longest_transfer(const struct layout *layout)
 {
+    return RING_PARTS / 2 * layout->part_capacity;
+}
+
+/* The ring's bytes that the peer lets this rank use now. */
+PORTABLE uint32_t queue_credit(const struct team *team, struct queue *queue)
+{
+    const struct layout *layout = &team->domain->layout;
     const struct message *message = queue->next.message;
-    uint32_t ring = layout_ring_bytes(&team->domain->layout);
+    uint32_t ring = layout_ring_bytes(layout);
     if (message->direction == DIRECTION_LOCAL)
         return ring;
-    bool sent = message->direction == DIRECTION_SEND;
-    uint64_t posted = steward_peek(tally_at(team, team->domain->rank, message_peer(team, message),
-                                            sent ? TALLY_FREED : TALLY_FILLED));
-    return posted + (sent ? ring : 0) - queue->position;
+    bool sends = message->direction == DIRECTION_SEND;
+    uint32_t known = queue->freed + ring - queue->position;
+    if (sends && known > longest_transfer(layout))
+        return known;
+    uint64_t posted = peek_at_peer(team, message);
+    if (sends)
+        queue->freed = posted;
+    return posted + (sends ? ring : 0) - queue->position;
 }
 
 /* Writes or checks the envelope of the queue's next message. */
@@ -105,7 +144,7 @@ PORTABLE bool is_at_start(const struct team *team, const struct queue *queue, bo
     return queue->next.done == 0 && share_start(team, queue->next.message, remote) == 0;
 }
 
-/* Asks for as much of the message as can move, up to half a ring so that both ends stay busy. */
+/* Asks for as much of the message as can move. */
 PORTABLE bool queue_advance(const struct team *team, struct queue *queue, struct transfer *transfer)
 {
     const struct layout *layout = &team->domain->layout;
@@ -126,8 +165,9 @@ PORTABLE bool queue_advance(const struct team *team, struct queue *queue, struct
         credit -= envelope;
         in_ring = in_ring + envelope < ring ? in_ring + envelope : 0;
     }
-    struct transfer stretch = bookmark_advance(
-        team, &queue->next, smaller(credit, smaller(ring / 2, ring - in_ring)), false);
+    struct transfer stretch =
+        bookmark_advance(team, &queue->next,
+                         smaller(credit, smaller(longest_transfer(layout), ring - in_ring)), false);
 
     if (sends)
         stretch.to = start + in_ring;
@@ -185,15 +225,29 @@ PORTABLE void open_queues(const struct team *team, struct board *board, bool acr
         bool remote = across && head->remote;
         queue->next = first_with_share(team, head, remote);
         queue->odd_envelope = 0;
-        queue->position = remote ? *port_count(team, COLLECTIVE_PORTS + q)
-                          : head->direction == DIRECTION_LOCAL ? 0
-                                                               : *kept_position(team, head);
+        queue->position = queue->copied = queue->freed = 0;
         if (remote) {
-            queue->asked = queue->position;
+            queue->position = queue->asked = *port_count(team, COLLECTIVE_PORTS + q);
             queue->unasked = queue->next;
+        } else if (has_ring(head, across)) {
+            queue->position = queue->copied = *kept_position(team, head);
+            queue->freed = queue->position - *kept_unfreed(team, head);
         }
         clear_transfer(&board->transfers[0][q]);
         clear_transfer(&board->transfers[1][q]);
+    }
+}
+
+PORTABLE void close_queues(const struct team *team, const struct queue *queues, bool across)
+{
+    FOR_OWN_QUEUES (team, q) {
+        const struct message *head = work_messages(team->work) + q;
+        if (!has_ring(head, across))
+            continue;
+        uint64_t freed =
+            head->direction == DIRECTION_SEND ? peek_at_peer(team, head) : queues[q].freed;
+        *kept_position(team, head) = queues[q].position;
+        *kept_unfreed(team, head) = queues[q].position - freed;
     }
 }
 
@@ -205,41 +259,71 @@ PORTABLE bool any_asked(const struct team *team, const struct transfer *transfer
     return stewards_any(asked);
 }
 
-PORTABLE void post_transfers(const struct team *team, struct transfer *transfers, bool across)
+PORTABLE bool receives_from_ring(const struct message *message, bool across)
 {
-    if (!any_asked(team, transfers))
-        return;
+    return message->direction == DIRECTION_RECEIVE && has_ring(message, across);
+}
+
+/* Notes that the transfers are over, and returns whether any must be posted now. */
+PORTABLE bool end_transfers(const struct team *team, struct queue *queues,
+                            const struct transfer *transfers, bool across)
+{
+    bool due = false;
+    FOR_OWN_QUEUES (team, q) {
+        const struct message *head = work_messages(team->work) + q;
+        if (transfers[q].position == 0 || head->direction == DIRECTION_LOCAL)
+            continue;
+        queues[q].copied = transfers[q].position;
+        due |= !receives_from_ring(head, across) ||
+               queues[q].copied - queues[q].freed > layout_ring_slack(&team->domain->layout);
+    }
+    return stewards_any(due);
+}
+
+PORTABLE void post_transfers(const struct team *team, struct queue *queues,
+                             const struct transfer *transfers, bool across)
+{
     steward_release();
     FOR_OWN_QUEUES (team, q) {
         const struct message *head = work_messages(team->work) + q;
-        uint64_t position = transfers[q].position;
-        clear_transfer(&transfers[q]);
-        if (position == 0 || head->direction == DIRECTION_LOCAL)
+        struct queue *queue = &queues[q];
+        bool frees = receives_from_ring(head, across);
+        if (frees ? queue->freed == queue->copied
+                  : transfers[q].position == 0 || head->direction == DIRECTION_LOCAL)
             continue;
-        if (across && head->remote) {
-            tickets_done(team, COLLECTIVE_PORTS + q, position);
-            continue;
-        }
-        steward_post(tally_at(team, message_peer(team, head), team->domain->rank,
-                              head->direction == DIRECTION_SEND ? TALLY_FILLED : TALLY_FREED),
-                     position);
-        *kept_position(team, head) = position;
+        if (frees)
+            queue->freed = queue->copied;
+        if (across && head->remote)
+            tickets_done(team, COLLECTIVE_PORTS + q, queue->copied);
+        else
+            steward_post(tally_at(team, message_peer(team, head), team->domain->rank,
+                                  frees ? TALLY_FREED : TALLY_FILLED),
+                         queue->copied);
     }
 }
 
 /* Returns whether any queue has moved. */
 PORTABLE bool choose_transfers(const struct team *team, struct queue *queues,
-                               struct transfer *transfers, bool across)
+                               struct transfer *transfers, bool may_receive, bool across)
 {
     bool moved = false;
     FOR_OWN_QUEUES (team, q) {
         const struct message *message = queues[q].next.message;
         if (message && across && message->remote)
             moved |= remote_queue_advance(team, &queues[q], COLLECTIVE_PORTS + q, &transfers[q]);
-        else if (message)
+        else if (message && (may_receive || message->direction != DIRECTION_RECEIVE))
             moved |= queue_advance(team, &queues[q], &transfers[q]);
     }
     return stewards_any(moved);
+}
+
+PORTABLE bool any_send_unposted(const struct team *team, const struct queue *queues)
+{
+    bool unposted = false;
+    FOR_OWN_QUEUES (team, q)
+        unposted |= work_messages(team->work)[q].direction == DIRECTION_SEND &&
+                    (queues[q].next.message || queues[q].copied != queues[q].position);
+    return stewards_any(unposted);
 }
 
 PORTABLE bool any_unsent(const struct team *team, const struct queue *queues)
@@ -270,21 +354,30 @@ SELDOM void report_queues(struct team team, const struct queue *queues, uint32_t
     }
 }
 
-PORTABLE void steward_round(struct team *team, struct board *board, uint32_t now, bool across)
+PORTABLE void steward_round(struct team *team, struct board *board, uint64_t round, bool across)
 {
+    uint32_t now = round % 2;
+    struct queue *queues = board->queues;
     struct transfer *other = board->transfers[!now];
     bool idle = !any_asked(team, board->transfers[now]), unfinished = false;
-    FOR_OWN_QUEUES (team, q)
-        unfinished |= board->queues[q].next.message != NULL;
+    if (end_transfers(team, queues, other, across))
+        post_transfers(team, queues, other, across);
+    FOR_OWN_QUEUES (team, q) {
+        clear_transfer(&other[q]);
+        unfinished |= queues[q].next.message != NULL;
+    }
     unfinished = stewards_any(unfinished);
 
-    post_transfers(team, other, across);
+    bool opening = !across && round < OPENING_ROUNDS && any_send_unposted(team, queues);
     struct wait wait = wait_begin();
-    while ((unfinished ? !choose_transfers(team, board->queues, other, across) && idle
-                       : across && idle && any_unsent(team, board->queues)) &&
+    while ((unfinished
+                ? !choose_transfers(team, queues, other, !opening, across) && idle && !opening
+                : across && idle && any_unsent(team, queues)) &&
            stewards_keep_waiting(team, &wait))
         if (wait.report_is_due)
-            report_queues(*team, board->queues, wait.reported_ms);
+            report_queues(*team, queues, wait.reported_ms);
+    if (idle && !unfinished)
+        close_queues(team, queues, across);
     if (team_steward() == 0)
         board->finished[now] = idle && !unfinished;
 }
@@ -295,15 +388,15 @@ PORTABLE bool exchange_rounds(struct team *team, bool across)
     struct board *board = team_board();
     if (team_is_steward())
         open_queues(team, board, across);
-    for (uint32_t now = 0, first = true;; now = !now, first = false) {
-        if (!first)
-            team_transfer(team, board->transfers[now], team->work->queues);
+    for (uint64_t round = 0;; round++) {
+        if (round > 0)
+            team_transfer(team, board->transfers[round % 2], team->work->queues);
         if (team_is_steward())
-            steward_round(team, board, now, across);
+            steward_round(team, board, round, across);
         /* Hands the copies to the stewards' next release, and their choice to the others. */
         if (!team_sync(team))
             return false;
-        if (board->finished[now])
+        if (board->finished[round % 2])
             return true;
     }
 }

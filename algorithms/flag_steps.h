@@ -14,13 +14,15 @@
 #include "algorithms/lane.h"
 
 struct flag_steps {
+    uint64_t *counter;
     uint64_t step;
     uint64_t chunk;
 };
 
 PORTABLE struct flag_steps flag_steps_start(const struct team *team)
 {
-    struct flag_steps steps = {*lane_counter(team, FLAG_COUNTER), lane_chunk(team, 0)};
+    uint64_t *counter = lane_counter(team, FLAG_COUNTER);
+    struct flag_steps steps = {counter, *counter, lane_chunk(team, 0)};
     return steps;
 }
 
@@ -53,7 +55,7 @@ PORTABLE void flag_step_end(struct team *team, struct flag_steps *steps)
     if (team_sync(team)) {
         steps->step++;
         steps->chunk += (uint64_t)team->work->lanes * team->work->chunk_bytes;
-        team_store_counter(team, lane_counter(team, FLAG_COUNTER), steps->step);
+        team_store_counter(team, steps->counter, steps->step);
     } else {
         steps->step = STEP_ABORTED;
         lane_abandon(team);

@@ -18,7 +18,7 @@ PORTABLE uint32_t lane_chunk_bytes(const struct team *team, uint64_t chunk)
 PORTABLE struct parts parts_spaced(const char *start, uint32_t bytes, uint32_t stride,
                                    uint32_t absent, uint64_t limit)
 {
-    struct parts parts = {false, bytes, NULL, 0, (char *)start, stride, absent, limit};
+    struct parts parts = {false, false, bytes, NULL, 0, (char *)start, stride, absent, limit};
     return parts;
 }
 
@@ -34,7 +34,14 @@ PORTABLE struct parts parts_as_slices(const struct team *team, const char *buffe
 PORTABLE struct parts parts_of_blocks(const struct team *team, const struct block *blocks,
                                       uint64_t chunk)
 {
-    struct parts parts = {true, lane_chunk_bytes(team, chunk), blocks, chunk, NULL, 0, NO_ROOT, 0};
+    struct parts parts = {true,    false, lane_chunk_bytes(team, chunk), blocks, chunk, NULL, 0,
+                          NO_ROOT, 0};
+    return parts;
+}
+
+PORTABLE struct parts as_terms(struct parts parts)
+{
+    parts.terms = true;
     return parts;
 }
 

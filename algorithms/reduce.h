@@ -16,7 +16,7 @@ PORTABLE void reduce_oneshot_flag(struct team *team)
          flag_step_end(team, &steps)) {
         struct inbox inputs = flag_inbox(team, steps, 0);
         struct parts blocks = parts_to_send(team, steps.chunk);
-        team_flag_scatter(team, inputs, blocks);
+        team_flag_scatter(team, inputs, as_terms(blocks));
         /* In place, the reduction overwrites input that other members may still be sending. */
         team_sync(team);
         team_flag_reduce(team, team->work->recv + steps.chunk, inputs,
@@ -41,7 +41,8 @@ PORTABLE char *own_entry(const struct team *team, struct inbox inbox)
 
 PORTABLE void send_terms(struct team *team, struct inbox to, struct parts input)
 {
-    team_scatter(team, to, own_part_is_direct(team, input) ? NULL : own_entry(team, to), input);
+    team_scatter(team, to, own_part_is_direct(team, input) ? NULL : own_entry(team, to),
+                 as_terms(input));
 }
 
 PORTABLE void reduce_into_output(struct team *team, struct inbox from, uint64_t chunk)
@@ -80,7 +81,7 @@ PORTABLE void reduce_twoshot_flag(struct team *team)
          flag_step_end(team, &steps)) {
         struct inbox inputs = flag_inbox(team, steps, 0), results = flag_inbox(team, steps, 1);
         struct parts slices = parts_as_slices(team, work->send, steps.chunk, NO_ROOT);
-        team_flag_scatter(team, inputs, slices);
+        team_flag_scatter(team, inputs, as_terms(slices));
         team_flag_reduce_and_send(team, results, inputs, part_bytes(slices, team->domain->rank));
         team_flag_gather(team, parts_as_slices(team, work->recv, steps.chunk, NO_ROOT), results);
     }
@@ -118,11 +119,19 @@ PORTABLE void reduce_twoshot(struct team *team)
     }
 }
 
+/* With no gaps between its entries, so that it holds a chunk as the buffer does. */
+PORTABLE struct inbox packed(const struct team *team, struct inbox inbox)
+{
+    inbox.pitch = team->work->part_bytes;
+    return inbox;
+}
+
 /* An all-reduce in which the switch both sums and spreads, so each byte crosses a link about once.
  */
 PORTABLE void reduce_multicast(struct team *team)
 {
     const struct work *work = team->work;
+    uint32_t rank = team->domain->rank;
     for (struct pipeline pipeline = pipeline_start(team, TWOSHOT_STAGES, true); pipeline.running;
          pipeline_advance(team, &pipeline)) {
         uint64_t now = pipeline_writing_step(&pipeline), then = pipeline_reading_step(&pipeline);
@@ -134,14 +143,16 @@ PORTABLE void reduce_multicast(struct team *team)
         /* The stage that uses the links goes first, so that its stores drain behind the others. */
         if (pipeline_chunk(team, &pipeline, STAGE_REDUCE, &chunk))
             team_multicast_reduce(
-                team, results_inbox(team, now), inputs_inbox(team, then),
-                part_bytes(parts_as_slices(team, work->send, chunk, NO_ROOT), team->domain->rank));
+                team, packed(team, results_inbox(team, now)),
+                packed(team, inputs_inbox(team, then)),
+                part_bytes(parts_as_slices(team, work->send, chunk, NO_ROOT), rank));
         if (pipeline_chunk(team, &pipeline, STAGE_SEND, &chunk))
-            team_stage(team, inputs_inbox(team, now),
-                       parts_as_slices(team, work->send, chunk, NO_ROOT));
+            team_copy_input(team, inbox_entry(team, inputs_inbox(team, now), rank, 0),
+                            work->send + chunk, lane_chunk_bytes(team, chunk));
         if (pipeline_chunk(team, &pipeline, STAGE_RECEIVE, &chunk))
-            team_gather(team, parts_as_slices(team, work->recv, chunk, NO_ROOT),
-                        results_inbox(team, then), true);
+            team_copy(team, work->recv + chunk,
+                      inbox_entry(team, results_inbox(team, then), rank, 0),
+                      lane_chunk_bytes(team, chunk));
     }
 }
 

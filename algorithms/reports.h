@@ -29,6 +29,16 @@ PORTABLE char *stamp_at(const struct domain *domain, uint32_t owner, uint32_t pe
                         stamp_number(stamp) % 2 ? TALLY_ODD_STAMP : TALLY_EVEN_STAMP);
 }
 
+PORTABLE bool has_stamp(const struct domain *domain, uint32_t lane)
+{
+    return lane == 0 && domain->digest && *stamp_counter(domain) != STEP_ABORTED;
+}
+
+PORTABLE bool stamp_has_come(const struct domain *domain, uint32_t place, uint64_t stamp)
+{
+    return member_load(stamp_at(domain, domain->rank, place, stamp)) == stamp;
+}
+
 PORTABLE struct report *report_on(const struct domain *domain, uint32_t peer, bool far)
 {
     return &stall_of(domain)->reports[far ? NEAR_REPORTS + peer % FAR_REPORTS : peer];
@@ -54,13 +64,13 @@ PORTABLE void report_wait(const struct domain *domain, uint32_t lane, uint32_t p
                           uint32_t lasted_ms)
 {
     report_plain_wait(domain, peer, far, lasted_ms);
-    if (lane > 0 || !domain->digest || *stamp_counter(domain) == STEP_ABORTED)
+    if (!has_stamp(domain, lane))
         return;
     uint64_t stamp = own_stamp(domain);
     member_store(&stall_of(domain)->stamp, stamp);
     NOT_UNROLLED
     for (uint32_t place = 0; place < domain->layout.ranks; place++)
-        if (member_load(stamp_at(domain, domain->rank, place, stamp)) != stamp)
+        if (!stamp_has_come(domain, place, stamp))
             report_peer(domain, place, false, lasted_ms);
 }
 

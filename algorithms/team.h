@@ -27,6 +27,7 @@ struct wait {
 /* How a chunk divides into one part per rank. Algorithms choose the form at compile time. */
 struct parts {
     bool listed;
+    bool terms;     /* of a reduction, which may have a scale */
     uint32_t bytes; /* of a whole part */
 
     /* Listed: the same stretch of each rank's block. */
@@ -119,6 +120,14 @@ PORTABLE uint32_t team_members(void);
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is declared */
 #define FOR_MEMBERS(i, count) for (uint32_t i = team_member(); i < (count); i += team_members())
 
+/* A few members, the stewards, signal, wait and look after queues while the others copy. */
+PORTABLE bool team_is_steward(void);
+PORTABLE uint32_t team_steward(void);
+PORTABLE uint32_t team_stewards(void);
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): likewise */
+#define FOR_STEWARDS(i, count) for (uint32_t i = team_steward(); i < (count); i += team_stewards())
+
 /* For a word that vouches only for itself, and that others may touch at the same time. */
 PORTABLE void member_store(void *word, uint64_t value);
 PORTABLE uint64_t member_load(const void *word);
@@ -143,7 +152,7 @@ PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased);
 /* The team must have synchronised since it read the counter. */
 PORTABLE void team_store_counter(struct team *team, uint64_t *counter, uint64_t value);
 
-/* ---- Bulk data. Copying an input, scattering and staging apply the work's scale. ---- */
+/* ---- Bulk data. The work's scale applies to copied inputs and to scattered terms. ---- */
 
 PORTABLE void team_copy(struct team *team, char *to, const char *from, uint32_t bytes);
 PORTABLE void team_copy_input(struct team *team, char *to, const char *input, uint32_t bytes);
@@ -151,9 +160,6 @@ PORTABLE void team_copy_input(struct team *team, char *to, const char *input, ui
 /* Pushes part r to rank r, as this rank's entry. The rank's own part goes to `own`, or nowhere if
  * that is NULL. */
 PORTABLE void team_scatter(struct team *team, struct inbox to, char *own, struct parts input);
-
-/* Copies part r to entry r of this rank's own inbox. */
-PORTABLE void team_stage(struct team *team, struct inbox to, struct parts input);
 
 /* Copies entry r of this rank's inbox to part r. */
 PORTABLE void team_gather(struct team *team, struct parts output, struct inbox from, bool with_own);
@@ -199,7 +205,7 @@ PORTABLE uint32_t lowest_place(uint64_t places);
 PORTABLE void team_add_residual(struct team *team, uint64_t first_row, uint32_t rows);
 PORTABLE void team_normalise(struct team *team, uint64_t first_row, uint32_t rows);
 
-/* ---- Queues. A few members, the stewards, look after them while the others copy. ---- */
+/* ---- Queues ---- */
 
 /* What a steward has asked to be copied. */
 struct transfer {
@@ -220,6 +226,8 @@ struct queue {
     struct bookmark next;
     uint64_t asked; /* the same for the asks of a remote queue, which run ahead */
     struct bookmark unasked;
+    uint64_t copied; /* the position after the copies that are over */
+    uint64_t freed;  /* the latest count that the sender has acquired, or the receiver has posted */
     uint64_t odd_envelope; /* that came in place of the next message's, or 0 */
 };
 
@@ -251,11 +259,6 @@ struct round {
 
 PORTABLE struct board *team_board(void);
 PORTABLE struct round *team_rounds(void);
-
-/* Steward i of the team_stewards() has queue i and every so many after it. */
-PORTABLE bool team_is_steward(void);
-PORTABLE uint32_t team_steward(void);
-PORTABLE uint32_t team_stewards(void);
 
 /* Shared among those who are not stewards. */
 PORTABLE void team_transfer(struct team *team, const struct transfer *transfers, uint32_t count);

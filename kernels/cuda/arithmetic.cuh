@@ -77,6 +77,8 @@ static __device__ __noinline__ Word scale_word(Word word, Word scalar, enum form
 /* The running reduction of one word. */
 template <typename Format, enum combine COMBINE> struct Accumulator {
     using Value = typename Format::Value;
+    static constexpr bool IS_FLOAT_SUM =
+        COMBINE == COMBINE_SUM && !IS_INTEGER<Value> && sizeof(Value) == sizeof(float);
     Values<Value, Format::COUNT> totals;
 
     __device__ __forceinline__ Accumulator()

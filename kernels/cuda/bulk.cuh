@@ -51,16 +51,8 @@ PORTABLE void team_copy_input(struct team *team, char *to, const char *input, ui
 PORTABLE void team_scatter(struct team *team, struct inbox to, char *own, struct parts input)
 {
     uint32_t me = team->domain->rank, count = team->domain->layout.ranks - (own ? 0 : 1);
-    copy_parts(team, count, input, Scaler::of(team->work->reduction), [&](uint32_t rank) {
+    copy_parts(team, count, input, Scaler::of(team, input), [&](uint32_t rank) {
         return Route{rank == me ? own : inbox_entry(team, to, rank, me), part_address(input, rank)};
-    });
-}
-
-PORTABLE void team_stage(struct team *team, struct inbox to, struct parts input)
-{
-    uint32_t me = team->domain->rank, count = team->domain->layout.ranks;
-    copy_parts(team, count, input, Scaler::of(team->work->reduction), [&](uint32_t rank) {
-        return Route{inbox_entry(team, to, me, rank), part_address(input, rank)};
     });
 }
 
@@ -104,8 +96,9 @@ struct Results {
 template <typename Total, typename Terms>
 PORTABLE Results reduce_as(Terms terms, const struct reduction &reduction)
 {
-    /* Entries that are loaded together. Bytes widen to so many values that fewer loads fit. */
-    constexpr uint32_t BATCH = sizeof(Total) > 2 * sizeof(Word) ? 2 : 4;
+    /* Entries that are loaded together. Bytes widen to so many values that fewer loads fit, and
+     * only the common sums are worth the longest code. */
+    constexpr uint32_t BATCH = sizeof(Total) > 2 * sizeof(Word) ? 2 : Total::IS_FLOAT_SUM ? 8 : 4;
     Total firsts[REDUCE_VECTORS], seconds[REDUCE_VECTORS];
 #pragma unroll 1
     for (uint32_t base = 0; base < terms.count; base += BATCH) {
@@ -146,7 +139,7 @@ PORTABLE void store_results(char *target, const Results &results, bool both)
 {
     store_vector(target, results.at[0]);
     if (both)
-        store_vector(target + WORKER_STRIDE, results.at[1]);
+        store_vector<WORKER_STRIDE>(target, results.at[1]);
 }
 
 /* The last vector may run past `bytes` into the entries' padding, which nobody copies out. */
@@ -180,7 +173,7 @@ PORTABLE void team_reduce(struct team *team, struct inbox to, uint32_t root, cha
 template <Vector SUM(const char *)>
 PORTABLE void reduce_in_switch(char *to, const char *from, uint32_t bytes)
 {
-    enum { IN_FLIGHT = 4 };
+    enum { IN_FLIGHT = 8 };
     for (uint32_t at = threadIdx.x * VECTOR_BYTES; at < bytes; at += IN_FLIGHT * WORKER_STRIDE) {
         Vector sums[IN_FLIGHT] = {};
 #pragma unroll

@@ -3,17 +3,7 @@
 #pragma once
 
 #include "kernels/cuda/arithmetic.cuh"
-#include "kernels/cuda/geometry.h"
-
-PORTABLE uint32_t warp_index()
-{
-    return threadIdx.x / WARP_THREADS;
-}
-
-PORTABLE uint32_t place_in_warp()
-{
-    return threadIdx.x % WARP_THREADS;
-}
+#include "kernels/cuda/members.cuh"
 
 /* ---- Words: the first `bytes` bytes of one, where 8 or more means all ---- */
 
@@ -37,7 +27,7 @@ static __device__ __noinline__ void store_bytes(char *address, Word word, uint32
 
 PORTABLE bool is_whole_word(const char *address, uint32_t bytes)
 {
-    return bytes >= sizeof(Word) && (uintptr_t)address % sizeof(Word) == 0;
+    return __builtin_expect(bytes >= sizeof(Word) && (uintptr_t)address % sizeof(Word) == 0, true);
 }
 
 PORTABLE Word load_user_word(const char *address, uint32_t bytes)
@@ -68,6 +58,11 @@ struct Scaler {
                     : split(scale.scalar)};
     }
 
+    PORTABLE Scaler of(const struct team *team, struct parts parts)
+    {
+        return parts.terms ? of(team->work->reduction) : Scaler();
+    }
+
     __device__ __forceinline__ Word apply(Word word) const
     {
         return scale_word(word, scalar, format);
@@ -85,14 +80,14 @@ template <uint32_t IN_FLIGHT, bool FULL, typename Change>
 PORTABLE void copy_vectors(char *to, const char *from, uint32_t bytes, Change change)
 {
     Vector vectors[IN_FLIGHT] = {};
-#pragma unroll
-    for (uint32_t i = 0; i < IN_FLIGHT; i++)
-        if (FULL || i * WARP_STRIDE < bytes)
-            vectors[i] = load_vector(from + i * WARP_STRIDE);
-#pragma unroll
-    for (uint32_t i = 0; i < IN_FLIGHT; i++)
-        if (FULL || i * WARP_STRIDE < bytes)
-            store_vector(to + i * WARP_STRIDE, change(vectors[i]));
+    unrolled<IN_FLIGHT>([&](auto i) {
+        if (FULL || i.value * WARP_STRIDE < bytes)
+            vectors[i.value] = load_vector<i.value * WARP_STRIDE>(from);
+    });
+    unrolled<IN_FLIGHT>([&](auto i) {
+        if (FULL || i.value * WARP_STRIDE < bytes)
+            store_vector<i.value * WARP_STRIDE>(to, change(vectors[i.value]));
+    });
 }
 
 /* The 16 bytes that begin `shift` bytes into `low` and run on into `high`. */

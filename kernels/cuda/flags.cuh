@@ -12,7 +12,7 @@ PORTABLE Line line_make(Word data, uint32_t flag)
 
 PORTABLE bool line_has(Line line, uint32_t flag)
 {
-    return split(line.first).high == flag && split(line.second).high == flag;
+    return ((split(line.first).high ^ flag) | (split(line.second).high ^ flag)) == 0;
 }
 
 PORTABLE Word line_data(Line line)
@@ -26,8 +26,9 @@ template <uint32_t MOST>
 PORTABLE bool poll_lines(const struct domain *domain, const char *address, uint32_t pitch,
                          uint32_t count, uint32_t flag, Line (&lines)[MOST])
 {
+    uint32_t polls = 0;
 #pragma unroll 1
-    for (uint32_t polls = 0; polls < domain->patience; polls++) {
+    do {
         bool complete = true;
 #pragma unroll
         for (uint32_t i = 0; i < MOST; i++)
@@ -39,7 +40,7 @@ PORTABLE bool poll_lines(const struct domain *domain, const char *address, uint3
                 complete &= line_has(lines[i], flag);
         if (complete)
             return true;
-    }
+    } while (++polls < domain->patience);
     return false;
 }
 
@@ -67,72 +68,75 @@ SELDOM bool await_lines(const struct domain *domain, const char *address, uint32
     return spin_until(domain, have_come, report, domain->patience);
 }
 
-/* One thread's share of a tile: `count` lines, a warp's width apart. */
+/* One thread's share of a tile: a line, and perhaps another a warp's width on. */
 struct Share {
     uint32_t rank;
-    uint32_t line;
-    uint32_t count;
-    uint32_t bytes; /* of the part, from this share's first line on */
+    uint32_t at;    /* in the part */
+    uint32_t bytes; /* of the part, from there on */
 };
 
 enum {
+    LINE_EXPANSION = LINE_BYTES / LINE_DATA_BYTES,
     SHARE_LINE_PITCH = WARP_THREADS * LINE_BYTES,
     SHARE_DATA_PITCH = WARP_THREADS * LINE_DATA_BYTES,
 };
 
+static_assert(TILE_LINES == 2 * WARP_THREADS, "two lines to a share");
+
+/* Calls `action` with each share and the constant number of its lines. */
 template <typename Action>
 PORTABLE void for_each_share(const struct team *team, struct parts parts, Action action)
 {
+    if (!is_worker())
+        return;
     uint32_t ranks = team->domain->layout.ranks;
-    for (uint32_t tile = warp_index();; tile += blockDim.x / WARP_THREADS) {
-        uint32_t line = tile / ranks * TILE_LINES + place_in_warp();
-        if (line * LINE_DATA_BYTES >= parts.bytes)
+    for (uint32_t tile = warp_index();; tile += worker_warps()) {
+        uint32_t at = (tile / ranks * TILE_LINES + place_in_warp()) * LINE_DATA_BYTES;
+        if (at >= parts.bytes)
             return;
-        uint32_t rank = rank_after(team, 1 + tile % ranks), bytes = part_bytes(parts, rank);
-        uint32_t lines = lines_for(bytes);
-        if (line < lines)
-            action(Share{rank, line, (lines - line + WARP_THREADS - 1) / WARP_THREADS,
-                         bytes - line * LINE_DATA_BYTES});
+        uint32_t rank = (team->domain->rank + 1 + tile) % ranks, bytes = part_bytes(parts, rank);
+        if (at + SHARE_DATA_PITCH < bytes)
+            action(Share{rank, at, bytes - at}, Constant<2>());
+        else if (at < bytes || at == 0)
+            action(Share{rank, at, bytes - at}, Constant<1>());
     }
 }
 
 PORTABLE void team_flag_scatter(struct team *team, struct inbox to, struct parts input)
 {
-    Scaler scaler = Scaler::of(team->work->reduction);
-    for_each_share(team, input, [&](Share share) {
-        const char *source = part_address(input, share.rank) + share.line * LINE_DATA_BYTES;
+    Scaler scaler = Scaler::of(team, input);
+    for_each_share(team, input, [&](Share share, auto count) {
+        const char *source = part_address(input, share.rank) + share.at;
         char *target =
-            inbox_entry(team, to, share.rank, team->domain->rank) + share.line * LINE_BYTES;
-        Word words[TILE_LINES_PER_THREAD];
+            inbox_entry(team, to, share.rank, team->domain->rank) + share.at * LINE_EXPANSION;
+        Word words[count.value];
 #pragma unroll
-        for (uint32_t i = 0; i < TILE_LINES_PER_THREAD; i++)
-            if (i < share.count)
-                words[i] = load_user_word(source + i * SHARE_DATA_PITCH,
-                                          share.bytes - i * SHARE_DATA_PITCH);
+        for (uint32_t i = 0; i < count.value; i++)
+            words[i] =
+                load_user_word(source + i * SHARE_DATA_PITCH, share.bytes - i * SHARE_DATA_PITCH);
 #pragma unroll
-        for (uint32_t i = 0; i < TILE_LINES_PER_THREAD; i++)
-            if (i < share.count)
-                store_line(target + i * SHARE_LINE_PITCH,
-                           line_make(scaler.active ? scaler.apply(words[i]) : words[i], to.flag));
+        for (uint32_t i = 0; i < count.value; i++)
+            store_line(target + i * SHARE_LINE_PITCH,
+                       line_make(scaler.active ? scaler.apply(words[i]) : words[i], to.flag));
     });
 }
 
 PORTABLE void team_flag_gather(struct team *team, struct parts output, struct inbox from)
 {
-    for_each_share(team, output, [&](Share share) {
+    const struct domain *domain = team->domain;
+    for_each_share(team, output, [&](Share share, auto count) {
         const char *source =
-            inbox_entry(team, from, team->domain->rank, share.rank) + share.line * LINE_BYTES;
-        char *target = part_address(output, share.rank) + share.line * LINE_DATA_BYTES;
-        Line lines[TILE_LINES_PER_THREAD] = {};
-        while (!poll_lines(team->domain, source, SHARE_LINE_PITCH, share.count, from.flag, lines))
-            if (!waited(team, await_lines(team->domain, source, SHARE_LINE_PITCH, share.count,
-                                          from.flag)))
+            inbox_entry(team, from, domain->rank, share.rank) + share.at * LINE_EXPANSION;
+        char *target = part_address(output, share.rank) + share.at;
+        Line lines[count.value] = {};
+        while (!poll_lines(domain, source, SHARE_LINE_PITCH, count.value, from.flag, lines))
+            if (!waited(team,
+                        await_lines(domain, source, SHARE_LINE_PITCH, count.value, from.flag)))
                 return;
 #pragma unroll
-        for (uint32_t i = 0; i < TILE_LINES_PER_THREAD; i++)
-            if (i < share.count)
-                store_user_word(target + i * SHARE_DATA_PITCH, line_data(lines[i]),
-                                share.bytes - i * SHARE_DATA_PITCH);
+        for (uint32_t i = 0; i < count.value; i++)
+            store_user_word(target + i * SHARE_DATA_PITCH, line_data(lines[i]),
+                            share.bytes - i * SHARE_DATA_PITCH);
     });
 }
 
@@ -184,7 +188,9 @@ template <typename Deliver>
 PORTABLE void reduce_lines(struct team *team, struct inbox from, uint32_t bytes, Deliver deliver)
 {
     const struct domain *domain = team->domain;
-    for (uint32_t line = threadIdx.x; line < lines_for(bytes); line += blockDim.x) {
+    if (!is_worker())
+        return;
+    for (uint32_t line = threadIdx.x; line < lines_for(bytes); line += worker_threads()) {
         Column column = {inbox_entry(team, from, domain->rank, 0) + line * LINE_BYTES, from.pitch,
                          domain->layout.ranks, from.flag};
         Outcome outcome;

@@ -6,18 +6,25 @@
 
 enum {
     WARP_THREADS = 32,
-    WORKER_WARPS = 16,
-    WORKER_THREADS = WORKER_WARPS * WARP_THREADS,
 
-    /* A bulk kernel has one more warp, which signals and waits while the workers copy. A
-     * flag-in-data kernel has only workers, and as few as its chunk needs. */
+    /* The last warp of a block is its stewards, who signal and wait while the workers copy. Bulk
+     * data has few workers, so that each has the registers for many loads in flight. */
+    WORKER_WARPS = 8,
+    WORKER_THREADS = WORKER_WARPS * WARP_THREADS,
     BULK_THREADS = WORKER_THREADS + WARP_THREADS,
 
+    /* A flag-in-data kernel has as many as its chunk has tiles. */
+    MOST_FLAG_WARPS = 16,
+    MOST_FLAG_THREADS = (MOST_FLAG_WARPS + 1) * WARP_THREADS,
+
+    /* A router's kernel has no stewards. */
+    ROUTER_WARPS = 16,
+    ROUTER_THREADS = ROUTER_WARPS * WARP_THREADS,
+
     /* A tile is what one warp moves at a time, to or from one rank. */
-    TILE_VECTORS_PER_THREAD = 8,
+    TILE_VECTORS_PER_THREAD = 16,
     TILE_BYTES = WARP_THREADS * TILE_VECTORS_PER_THREAD * VECTOR_BYTES,
-    TILE_LINES_PER_THREAD = 2,
-    TILE_LINES = WARP_THREADS * TILE_LINES_PER_THREAD,
+    TILE_LINES = 2 * WARP_THREADS,
 };
 
 /* A kernel of one algorithm takes only the front of a batch, since launching costs by the byte. */

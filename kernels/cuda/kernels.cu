@@ -14,12 +14,19 @@ template <size_t BYTES> struct Parameters {
     char rest[BYTES - sizeof(struct batch_head)];
 };
 
-#define KERNEL(name, bytes)                                       \
-    extern "C" __global__ void __launch_bounds__(BULK_THREADS, 1) \
+constexpr int most_threads(enum algorithm algorithm)
+{
+    bool uses_flags = algorithm == REDUCE_ONESHOT_FLAG || algorithm == REDUCE_TWOSHOT_FLAG ||
+                      algorithm == COPY_DIRECT_FLAG;
+    return uses_flags ? MOST_FLAG_THREADS : BULK_THREADS;
+}
+
+#define KERNEL(name, threads, bytes)                         \
+    extern "C" __global__ void __launch_bounds__(threads, 1) \
         tutti_##name(const __grid_constant__ Parameters<bytes> batch)
 
 #define KERNEL_OF(constant, algorithm)                                                             \
-    KERNEL(algorithm, SHORT_BATCH_BYTES)                                                           \
+    KERNEL(algorithm, most_threads(constant), SHORT_BATCH_BYTES)                                   \
     {                                                                                              \
         struct team team = {&batch.head.domain, &batch.head.first, blockIdx.x, blockIdx.x, false}; \
         if (can_have_stamp(constant) && (constant) != REDUCE_MULTICAST)                            \
@@ -36,7 +43,7 @@ template <size_t BYTES> struct Parameters {
 /* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): shared memory ends with its block */
 FOR_EACH_ALGORITHM(KERNEL_OF)
 
-KERNEL(batch, BATCH_BYTES)
+KERNEL(batch, BULK_THREADS, BATCH_BYTES)
 {
     run_batch(&batch.head, blockIdx.x);
 }

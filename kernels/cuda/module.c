@@ -103,9 +103,9 @@ static uint32_t threads_for(const struct work *work, uint32_t ranks)
     if (!algorithm_uses_flags(work->algorithm))
         return BULK_THREADS;
     if (work->norm_offset)
-        return WORKER_THREADS;
+        return MOST_FLAG_THREADS;
     uint32_t tiles = ranks * divide_up(work->part_bytes, TILE_LINES * LINE_DATA_BYTES);
-    return smaller(tiles, WORKER_WARPS) * WARP_THREADS;
+    return (smaller(tiles, MOST_FLAG_WARPS) + 1) * WARP_THREADS;
 }
 
 enum status module_launch(const struct module *module, const union batch *batch, CUstream stream)

@@ -154,7 +154,7 @@ PORTABLE void for_each_strand(const struct planned_norm *planned, uint64_t first
         return;
     uint32_t stretches = planned->row_stretches, row_bytes = planned->norm.row_bytes;
 #pragma unroll 1
-    for (uint32_t stretch = warp_index(); stretch < rows * stretches; stretch += WORKER_WARPS) {
+    for (uint32_t stretch = warp_index(); stretch < rows * stretches; stretch += worker_warps()) {
         uint32_t row = stretch / stretches;
         uint32_t column = stretch % stretches * NORM_STRETCH_BYTES + place_in_warp() * VECTOR_BYTES;
         action(Strand{stretch, row, column, column < row_bytes ? row_bytes - column : 0,

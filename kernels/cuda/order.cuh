@@ -2,18 +2,8 @@
 #pragma once
 
 #include "algorithms/reports.h"
-#include "kernels/cuda/geometry.h"
+#include "kernels/cuda/members.cuh"
 #include "kernels/cuda/ptx.cuh"
-
-PORTABLE uint32_t team_member()
-{
-    return threadIdx.x;
-}
-
-PORTABLE uint32_t team_members()
-{
-    return blockDim.x;
-}
 
 PORTABLE void member_store(void *word, uint64_t value)
 {
@@ -62,9 +52,14 @@ PORTABLE bool waited(struct team *team, bool succeeded)
     return succeeded;
 }
 
-PORTABLE bool is_worker()
+PORTABLE void stewards_sync()
 {
-    return threadIdx.x < WORKER_THREADS;
+    warp_barrier();
+}
+
+PORTABLE bool stewards_any(bool mine)
+{
+    return warp_any(mine);
 }
 
 PORTABLE bool team_sync(struct team *team)
@@ -82,8 +77,7 @@ PORTABLE void team_signal(struct team *team, uint64_t step)
     fence_system();
     size_t signal = layout_tally(&domain->layout, team->lane, domain->rank, TALLY_SIGNAL);
 #pragma unroll 1
-    for (uint32_t peer = threadIdx.x - WORKER_THREADS; peer < domain->layout.ranks;
-         peer += WARP_THREADS)
+    FOR_STEWARDS (peer, domain->layout.ranks)
         store_relaxed(domain->arenas[peer] + signal, step + 1);
 }
 
@@ -95,8 +89,7 @@ PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased)
     /* Each acquire pairs with a peer's fence in team_signal. The next barrier passes it on to the
      * workers. */
 #pragma unroll 1
-    for (uint32_t peer = threadIdx.x - WORKER_THREADS; peer < domain->layout.ranks;
-         peer += WARP_THREADS) {
+    FOR_STEWARDS (peer, domain->layout.ranks) {
         const char *signal = tally_at(team, domain->rank, peer, TALLY_SIGNAL);
         waited(team, spin_until(
                          domain, [&] { return load_acquire(signal) > step; },

@@ -4,6 +4,19 @@
 
 #include "src/base/portable.h"
 
+template <uint32_t VALUE> struct Constant {
+    static constexpr uint32_t value = VALUE;
+};
+
+/* A loop whose index is a Constant. */
+template <uint32_t COUNT, typename Action> PORTABLE void unrolled(Action action)
+{
+    if constexpr (COUNT > 0) {
+        unrolled<COUNT - 1>(action);
+        action(Constant<COUNT - 1>());
+    }
+}
+
 /* 8 bytes of elements: what a line carries, and half of a vector. */
 struct Word {
     uint32_t low, high;
@@ -63,16 +76,21 @@ PORTABLE void store_word(char *address, Word w)
 #define VECTOR_IN(v) "r"(v.first.low), "r"(v.first.high), "r"(v.second.low), "r"(v.second.high)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-PORTABLE Vector load_vector(const char *address)
+/* An offset is part of the instruction, and takes neither a register nor an addition. */
+template <uint32_t OFFSET = 0> PORTABLE Vector load_vector(const char *address)
 {
     Vector v;
-    asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];" : VECTOR_OUT(v) : "l"(address));
+    asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4+%5];"
+                 : VECTOR_OUT(v)
+                 : "l"(address), "n"(OFFSET));
     return v;
 }
 
-PORTABLE void store_vector(char *address, Vector v)
+template <uint32_t OFFSET = 0> PORTABLE void store_vector(char *address, Vector v)
 {
-    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" : : "l"(address), VECTOR_IN(v));
+    asm volatile("st.global.v4.u32 [%0+%5], {%1, %2, %3, %4};"
+                 :
+                 : "l"(address), VECTOR_IN(v), "n"(OFFSET));
 }
 
 /* ---- Strong accesses and fences, all at system scope ---- */

@@ -1,4 +1,4 @@
-/* The team primitives for queues. The stewards are the warp that has no share in copying. */
+/* The team primitives for queues. */
 #pragma once
 
 #include "kernels/cuda/bulk.cuh"
@@ -14,21 +14,6 @@ PORTABLE struct round *team_rounds()
 {
     __shared__ struct round rounds[2];
     return rounds;
-}
-
-PORTABLE bool team_is_steward()
-{
-    return !is_worker();
-}
-
-PORTABLE uint32_t team_steward()
-{
-    return place_in_warp();
-}
-
-PORTABLE uint32_t team_stewards()
-{
-    return WARP_THREADS;
 }
 
 /* Deals the tiles of all transfers to the warps in turn. */
@@ -112,16 +97,6 @@ PORTABLE void team_fold(struct team *, const struct fold *fold)
             if (fold->targets[i])
                 store_results(fold->targets[i] + at, results, both);
     }
-}
-
-PORTABLE void stewards_sync()
-{
-    warp_barrier();
-}
-
-PORTABLE bool stewards_any(bool mine)
-{
-    return warp_any(mine);
 }
 
 /* They must give up together, or the next vote would lack some of them. */

@@ -38,13 +38,6 @@ PORTABLE void team_scatter(struct team *team, struct inbox to, char *own, struct
         team_copy_input(team, own, part_address(input, me), part_bytes(input, me));
 }
 
-PORTABLE void team_stage(struct team *team, struct inbox to, struct parts input)
-{
-    for (uint32_t rank = 0; rank < team->domain->layout.ranks; rank++)
-        team_copy_input(team, inbox_entry(team, to, team->domain->rank, rank),
-                        part_address(input, rank), part_bytes(input, rank));
-}
-
 PORTABLE void team_gather(struct team *team, struct parts output, struct inbox from, bool with_own)
 {
     uint32_t me = team->domain->rank;

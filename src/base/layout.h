@@ -21,7 +21,7 @@ enum {
     MAX_LANES = 64,
     VECTOR_BYTES = 16,
     CACHE_LINE_BYTES = 128,
-    TALLIES_PITCH = 64,
+    TALLIES_PITCH = 128,
 
     /* A line is two 8-byte words, each with 4 bytes of data below a 4-byte flag. */
     LINE_BYTES = 16,
@@ -40,13 +40,15 @@ enum counter { FLAG_COUNTER, BULK_COUNTER, STAMP_COUNTER, RAIL_COUNTER, COUNTERS
 /* Beside them, other lanes of the same rank count their arrivals: see algorithms/norm.h. */
 enum { ARRIVAL_COUNTS = 16 };
 
-/* What a lane counts for each peer. The peer writes all but `sent` and `received`. */
+/* What a lane counts for each peer. The peer writes all but those of `sent` and `received`. */
 enum tally {
     TALLY_SIGNAL,
     TALLY_FILLED,
     TALLY_FREED,
     TALLY_SENT,
     TALLY_RECEIVED,
+    TALLY_SENT_UNFREED, /* by how much those two are ahead of a queue's `freed` */
+    TALLY_RECEIVED_UNFREED,
     TALLY_EVEN_STAMP, /* see algorithms/stamps.h */
     TALLY_ODD_STAMP,
     TALLY_ENVELOPE, /* see algorithms/across.h */
@@ -94,9 +96,15 @@ PORTABLE uint32_t layout_slot_bytes(const struct layout *layout)
     return 2 * layout->ranks * layout->part_capacity;
 }
 
+/* What a receiver may have taken from a ring without saying so: a part and its envelope. */
+PORTABLE uint32_t layout_ring_slack(const struct layout *layout)
+{
+    return layout->part_capacity + CACHE_LINE_BYTES;
+}
+
 PORTABLE uint32_t layout_ring_bytes(const struct layout *layout)
 {
-    return RING_PARTS * layout->part_capacity;
+    return RING_PARTS * layout->part_capacity + layout_ring_slack(layout);
 }
 
 /* `chunk_bytes` is what a lane should move in one step, over all ranks' parts. */
@@ -124,9 +132,10 @@ PORTABLE void layout_add_uplink(struct layout *layout, uint32_t roster_bytes)
     layout->roster_bytes = roster_bytes;
 }
 
-PORTABLE size_t layout_control(const struct layout *layout, uint32_t lane)
+/* The zeroed parts of all lanes stay far below 4 GiB. */
+PORTABLE uint32_t layout_control(const struct layout *layout, uint32_t lane)
 {
-    return (size_t)lane * layout->control_pitch;
+    return lane * layout->control_pitch;
 }
 
 PORTABLE size_t layout_zeroed_bytes(const struct layout *layout)
@@ -157,7 +166,7 @@ PORTABLE size_t layout_port_counts(const struct layout *layout, uint32_t lane)
 }
 
 /* Where sender 0's lines begin. */
-PORTABLE size_t layout_flag_slot(const struct layout *layout, uint32_t lane, uint64_t step)
+PORTABLE uint32_t layout_flag_slot(const struct layout *layout, uint32_t lane, uint64_t step)
 {
     uint32_t slot = step % FLAG_SLOTS;
     return layout_control(layout, lane) + layout->flag_slots_offset +

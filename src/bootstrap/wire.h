@@ -15,7 +15,7 @@
 
 enum {
     /* Raised with every change to messages, arena layout, protocols or the cost model. */
-    WIRE_VERSION = 4,
+    WIRE_VERSION = 5,
     WIRE_MAX_RANKS = 16384,
     WIRE_MAX_CONTRIBUTION = 4096,
     /* For a connection to open, and for a peer that is known to be listening to answer. */

@@ -75,7 +75,7 @@ CHANGES = [
 
 # One load serves both ends of a queue. This tells them apart by the word that it reads.
 AT_TALLY = (
-    r"{{ .reg .pred q; .reg .b64 t; and.b64 t, \2, 63; setp.eq.u64 q, t, {offset};"
+    r"{{ .reg .pred q; .reg .b64 t; and.b64 t, \2, 127; setp.eq.u64 q, t, {offset};"
     r" @!q \g<0> @q ld.{order}.sys.global.u64 \1, [\2]; @q add.u64 \1, \1, {ahead}; }}"
 )
 PEEK = r"ld\.acquire\.sys\.global\.u64 (%\w+), \[(%\w+)\];"
@@ -156,7 +156,7 @@ def find_mutants(ptx: list[str]) -> list[Mutant]:
     """One for each change and site, in the first kernel that has it, at all of its copies there."""
     mutants: dict[str, Mutant] = {}
     for number, kernel, site in ordering_instructions(ptx):
-        candidates = CHANGES + QUEUE_CHANGES * ("in queue_credit" in site)
+        candidates = CHANGES + QUEUE_CHANGES * ("in peek_at_peer" in site)
         changes = [change for change in candidates if re.search(change[1], ptx[number])]
         if not changes:
             sys.exit(f"No change applies to '{ptx[number]}' of {site}. Add one.")

@@ -6,7 +6,7 @@
 #include "kernels/cuda/order.cuh"
 #include "kernels/scaling.h"
 
-static_assert((int)WORKER_WARPS <= (int)MAX_CREWS, "each warp has its terms");
+static_assert((int)ROUTER_WARPS <= (int)MAX_CREWS, "each warp has its terms");
 
 #define WHOLE_WARP 0xffffffffu
 
@@ -17,7 +17,7 @@ PORTABLE uint32_t team_crew()
 
 PORTABLE uint32_t team_crews()
 {
-    return WORKER_WARPS;
+    return ROUTER_WARPS;
 }
 
 PORTABLE uint32_t crew_member()
@@ -83,11 +83,11 @@ PORTABLE uint32_t crew_append(struct term *terms, uint32_t count, struct term mi
 
 PORTABLE void crew_copy(char *to, const char *from, uint32_t bytes)
 {
-    uint32_t at = place_in_warp() * VECTOR_BYTES;
+    enum { IN_FLIGHT = 8 };
 #pragma unroll 1
-    for (; at < bytes; at += TILE_BYTES)
-        copy_vectors<TILE_VECTORS_PER_THREAD, false>(to + at, from + at, bytes - at,
-                                                     [](Vector vector) { return vector; });
+    for (uint32_t at = place_in_warp() * VECTOR_BYTES; at < bytes; at += IN_FLIGHT * WARP_STRIDE)
+        copy_vectors<IN_FLIGHT, false>(to + at, from + at, bytes - at,
+                                       [](Vector vector) { return vector; });
 }
 
 PORTABLE void crew_zero(char *to, uint32_t bytes)

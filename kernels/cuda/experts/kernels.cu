@@ -4,7 +4,7 @@
 #include "algorithms/experts/dispatch.h"
 
 #define KERNEL(name)                                                \
-    extern "C" __global__ void __launch_bounds__(WORKER_THREADS, 1) \
+    extern "C" __global__ void __launch_bounds__(ROUTER_THREADS, 1) \
         tutti_##name(const __grid_constant__ struct routed_call call)
 
 KERNEL(dispatch)

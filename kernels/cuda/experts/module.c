@@ -22,5 +22,5 @@ enum status experts_module_launch(const struct experts_module *module,
                                   const struct routed_call *call, CUstream stream)
 {
     return CUDA(cuLaunchKernel, module->kernels[call->trip], call->routing.layout.lanes, 1, 1,
-                WORKER_THREADS, 1, 1, 0, stream, (void *[]){(void *)call}, NULL);
+                ROUTER_THREADS, 1, 1, 0, stream, (void *[]){(void *)call}, NULL);
 }
