@@ -45,6 +45,12 @@ static enum status note_mode(struct group *group, bool blocking)
     return STATUS_OK;
 }
 
+/* By the token that they met with. Their ids would not do: NCCL_COMM_ID makes all ids equal. */
+static bool are_peers(const struct comm *a, const struct comm *b)
+{
+    return a != b && a->options.ranks > 1 && tokens_equal(a->mailbox.token, b->mailbox.token);
+}
+
 /* Two ranks of one communicator wait for each other, so they must be able to run side by side. */
 static enum status check_can_progress(const struct group *group, const struct comm *comm,
                                       const struct call *call)
@@ -53,8 +59,7 @@ static enum status check_can_progress(const struct group *group, const struct co
     const struct run *run;
     STAILQ_FOREACH (run, &group->runs, link) {
         const struct comm *other = run->handle->comm;
-        if (other != comm && other->options.device == comm->options.device &&
-            tokens_equal(other->options.ticket.token, comm->options.ticket.token) &&
+        if (are_peers(comm, other) && other->options.device == comm->options.device &&
             (on_host || (run->count > 0 && run->calls[0].stream == call->stream)))
             return fail(STATUS_USAGE,
                         "Ranks %u and %u would wait for each other for ever. Give each its own %s.",

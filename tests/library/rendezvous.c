@@ -205,6 +205,28 @@ Test(host, a_fixed_address_serves_one_communicator_after_another)
     run_ranks(4, meet_at_fixed_address);
 }
 
+/* Their ids are equal, but the two are no ranks of one communicator. */
+static void group_two_from_fixed_address(struct rank *rank)
+{
+    struct rank second = *rank;
+    require_ok(rank_join(rank, NULL));
+    require_ok(rank_join(&second, NULL));
+    int32_t sums[] = {1, 10};
+    require_ok(ncclGroupStart());
+    require_ok(ncclAllReduce(&sums[0], &sums[0], 1, ncclInt32, ncclSum, rank->comm, NULL));
+    require_ok(ncclAllReduce(&sums[1], &sums[1], 1, ncclInt32, ncclSum, second.comm, NULL));
+    require_ok(ncclGroupEnd());
+    require(sums[0] == rank->ranks && sums[1] == 10 * rank->ranks, "the sums are wrong");
+    require_ok(ncclCommDestroy(second.comm));
+}
+
+Test(host, communicators_from_a_fixed_address_share_a_group)
+{
+    fix_address("127.0.0.1");
+    run_ranks(2, group_two_from_fixed_address);
+    run_ranks(1, group_two_from_fixed_address);
+}
+
 /* The first root is left waiting for a third rank. */
 static void retry_at_fixed_address(struct rank *rank)
 {
