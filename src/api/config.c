@@ -142,3 +142,20 @@ enum status config_read_call(const char *function, const ncclCollConfig_t *confi
     return select_algorithms(function, known.algSelection, known.forceAlgSelection != 0, model,
                              call);
 }
+
+enum status check_struct(const char *function, const char *name, const void *given, size_t known)
+{
+    enum { LONGEST = 1024 }; /* of any release, so a size above this was never set */
+    TRY(check_not_null(function, given, name));
+    size_t size = *(const size_t *)given;
+    if (size < known || size > LONGEST)
+        return fail(STATUS_ARGUMENT, "%s: %s->size is %zu. Set it to the struct's sizeof, %zu.",
+                    function, name, size, known);
+    for (size_t at = known; at < size; at++)
+        if (((const char *)given)[at])
+            return fail(STATUS_ARGUMENT,
+                        "%s: %s sets a field that this release lacks, at byte %zu. Leave it "
+                        "zero, or use a later Tutti.",
+                        function, name, at);
+    return STATUS_OK;
+}

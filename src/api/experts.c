@@ -1,4 +1,5 @@
 /* Entry points for expert routing. */
+#include "src/api/config.h"
 #include "src/api/group.h"
 #include "src/comm/experts/router.h"
 
@@ -44,22 +45,6 @@ static enum status check_pointer(const char *function, const char *name, const v
     return needed ? check_not_null(function, pointer, name) : STATUS_OK;
 }
 
-/* A later release's struct will do, as long as it asks for nothing that this one lacks. */
-static enum status check_size(const char *function, const char *name, const void *given,
-                              size_t known)
-{
-    TRY(check_not_null(function, given, name));
-    size_t size = *(const size_t *)given;
-    if (size < known || size > 4 * known)
-        return fail(STATUS_ARGUMENT, "%s: %s->size is %zu. Set it to the struct's sizeof, %zu.",
-                    function, name, size, known);
-    for (size_t at = known; at < size; at++)
-        if (((const char *)given)[at])
-            return fail(STATUS_ARGUMENT, "%s: %s sets a field that needs a later Tutti.", function,
-                        name);
-    return STATUS_OK;
-}
-
 static enum status check_outside_group(const char *function)
 {
     if (group_is_open())
@@ -72,7 +57,7 @@ static enum status read_config(const char *function, const struct comm *comm,
                                const tuttiRouterConfig_t *config, struct router_shape *shape)
 {
     uint32_t ranks = comm->options.ranks;
-    TRY(check_size(function, "config", config, sizeof *config));
+    TRY(check_struct(function, "config", config, sizeof *config));
     TRY(check_range(function, "the number of ranks", ranks, 1, MAX_ROUTED_RANKS, 1));
     TRY(in_range(config, mode, tuttiRouteLatency, tuttiRouteThroughput, 1));
     TRY(in_range(config, experts, 1, MAX_EXPERTS, ranks));
@@ -203,7 +188,7 @@ static enum status check_outputs(const char *function, const tuttiDispatch_t *gi
 static enum status read_dispatch(const char *function, const struct router *router,
                                  const tuttiDispatch_t *given, struct routed_call *call)
 {
-    TRY(check_size(function, "dispatch", given, sizeof *given));
+    TRY(check_struct(function, "dispatch", given, sizeof *given));
     bool flat = given->layout == tuttiLayoutFlat;
     TRY(in_range(given, slot, 0, router->shape.slots - 1, 1));
     TRY(in_range(given, tokens, 0, INT32_MAX, 1));
@@ -251,7 +236,7 @@ ncclResult_t tuttiDispatch(tuttiRouter_t router, const tuttiDispatch_t *dispatch
 static enum status read_combine(const char *function, const struct router_shape *shape,
                                 const tuttiCombine_t *given, struct routed_call *call)
 {
-    TRY(check_size(function, "combine", given, sizeof *given));
+    TRY(check_struct(function, "combine", given, sizeof *given));
     TRY(in_range(given, slot, 0, shape->slots - 1, 1));
     TRY(in_range(given, tokens, 0, shape->max_tokens, 1));
     TRY(points_to(given, rows, false, VECTOR_BYTES));

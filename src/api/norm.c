@@ -1,25 +1,8 @@
 /* The entry point of the all-reduce that ends in a residual add and an RMSNorm. */
+#include "src/api/config.h"
 #include "src/api/group.h"
 
 #include <math.h>
-
-/* No release's struct will be longer, so a size above this was never set. */
-enum { MOST_ARGS_BYTES = 1024 };
-
-static enum status check_size(const char *function, const tuttiRmsNorm_t *args)
-{
-    TRY(check_not_null(function, args, "args"));
-    if (args->size < sizeof *args || args->size > MOST_ARGS_BYTES)
-        return fail(STATUS_ARGUMENT, "%s: size is %zu. Set it to sizeof(tuttiRmsNorm_t), %zu.",
-                    function, args->size, sizeof *args);
-    for (size_t at = sizeof *args; at < args->size; at++)
-        if (((const char *)args)[at])
-            return fail(STATUS_ARGUMENT,
-                        "%s: args sets a field that this release lacks, at byte %zu. Leave it "
-                        "zero, or use a later Tutti.",
-                        function, at);
-    return STATUS_OK;
-}
 
 static enum status check_numbers(const char *function, const tuttiRmsNorm_t *args)
 {
@@ -113,7 +96,7 @@ static enum status submit(const char *function, const tuttiRmsNorm_t *args, nccl
                           cudaStream_t stream)
 {
     TRY(check_ready(function, handle));
-    TRY(check_size(function, args));
+    TRY(check_struct(function, "args", args, sizeof *args));
     TRY(check_numbers(function, args));
     if (args->rows == 0)
         return STATUS_OK;

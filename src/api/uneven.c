@@ -1,7 +1,5 @@
 /* Entry points for all-to-alls whose blocks differ in length. */
-#include "src/api/config.h"
 #include "src/api/group.h"
-#include "src/api/ops.h"
 
 /* A stretch of a buffer. An empty one has no address. */
 struct stretch {
@@ -148,9 +146,9 @@ static enum status add_counted(const char *function, const struct counted *count
                         .bytes = sizeof(int64_t),
                         .root = NO_ROOT,
                         .type = TYPE_I64,
+                        .reduction = reduction_make(TYPE_I64, OP_SUM, comm->options.ranks),
                         .counted = *counted,
                         .stream = stream};
-    TRY(op_resolve(function, handle, ncclSum, (enum type)ncclInt64, &call.reduction));
     return group_add_call(handle, &call);
 }
 

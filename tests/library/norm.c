@@ -215,8 +215,8 @@ static void try_bad_numbers(const struct rank *rank, tuttiRmsNorm_t good)
 {
     require_result(tuttiAllReduceRmsNorm(NULL, rank->comm, NULL), ncclInvalidArgument, "args is");
     require_result(tuttiAllReduceRmsNorm(&good, NULL, NULL), ncclInvalidArgument, "comm is");
-    REFUSED(good, "sizeof(tuttiRmsNorm_t)", bad.size--);
-    REFUSED(good, "sizeof(tuttiRmsNorm_t)", bad.size = SIZE_MAX);
+    REFUSED(good, "Set it to the struct's sizeof", bad.size--);
+    REFUSED(good, "Set it to the struct's sizeof", bad.size = SIZE_MAX);
     REFUSED(good, "Use ncclBfloat16 or", bad.datatype = bad.outputType = ncclFloat32);
     REFUSED(good, "outputType is 11", bad.outputType = ncclFloat8e5m2);
     REFUSED(good, "Use 1 to 262144", bad.hidden = 0);
