@@ -54,7 +54,8 @@ libcore_la_SOURCES = \
 	src/topo/cpu.c src/topo/cpu.h src/topo/nvml.c src/topo/nvml.h \
 	src/base/layout.h src/base/log.c src/base/log.h src/base/portable.h src/base/settings.c \
 	src/base/settings.h src/base/span.c src/base/span.h src/base/status.c src/base/status.h \
-	src/base/thread.c src/base/thread.h \
+	src/base/thread.c src/base/thread.h src/base/clock.h src/base/identifiers.c \
+	src/base/identifiers.h src/base/nic.c \
 	src/base/settings/audit.c src/base/settings/audit.h src/base/settings/sources.c \
 	src/base/settings/sources.h src/base/settings/table.c src/base/settings/table.h \
 	src/base/settings/value.c src/base/settings/value.h src/base/settings/view.h \

@@ -1,25 +1,17 @@
 #include "src/base/laps.h"
 
+#include "src/base/clock.h"
 #include "src/base/span.h"
-
-#include <time.h>
-
-static double milliseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 void laps_start(struct laps *laps)
 {
-    *laps = (struct laps){.latest_ms = milliseconds()};
+    *laps = (struct laps){.latest_ns = now_ns()};
 }
 
 void laps_end_phase(struct laps *laps, const char *name)
 {
-    double before = laps->latest_ms;
-    laps->latest_ms = milliseconds();
+    int64_t before = laps->latest_ns;
+    laps->latest_ns = now_ns();
     text_append(laps->text, sizeof laps->text, "%s%s %.1f ms", *laps->text ? ", " : "", name,
-                laps->latest_ms - before);
+                (double)(laps->latest_ns - before) / 1e6);
 }

@@ -2,8 +2,10 @@
 #ifndef TUTTI_BASE_LAPS_H
 #define TUTTI_BASE_LAPS_H
 
+#include <stdint.h>
+
 struct laps {
-    double latest_ms;
+    int64_t latest_ns;
     char text[160];
 };
 

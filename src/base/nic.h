@@ -13,4 +13,17 @@ struct nic {
     char bus_id[BUS_ID_BYTES]; /* "0000:1a:00.0", or empty if it is no PCI device */
 };
 
+struct nic_label {
+    char text[NIC_NAME_BYTES + sizeof ":4294967295"];
+};
+
+/* As "mlx5_0:1" or "eth0". */
+struct nic_label nic_show(const struct nic *nic);
+
+/* Its speed, or a modest guess. */
+uint32_t nic_megabits(const struct nic *nic);
+
+/* Sets the bus id, if the NIC's folder in sysfs leads to one. */
+void nic_locate(struct nic *nic, const char *folder);
+
 #endif

@@ -9,4 +9,5 @@ else
 libcore_la_SOURCES += src/bootstrap/tls_absent.c
 endif
 
-libcore_la_SOURCES += src/bootstrap/job_token.c src/bootstrap/job_token.h
+libcore_la_SOURCES += src/bootstrap/job_token.c src/bootstrap/job_token.h \
+	src/bootstrap/lookup.c src/bootstrap/lookup.h src/bootstrap/outlet.c src/bootstrap/outlet.h

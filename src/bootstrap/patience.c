@@ -1,19 +1,11 @@
 #include "src/bootstrap/patience.h"
 
 #include <errno.h>
-#include <time.h>
 
 enum { POLL_MS = 20 };
 
 /* With room to be extended. */
 static const int64_t never_ms = INT64_MAX / 2;
-
-int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 struct patience patience_begin(struct patience patience)
 {
@@ -46,7 +38,7 @@ bool patience_aborted(struct patience patience)
            (patience.parent_aborted && *patience.parent_aborted);
 }
 
-bool patience_lasts(struct patience patience)
+static bool patience_lasts(struct patience patience)
 {
     if (patience_aborted(patience))
         errno = ECANCELED;

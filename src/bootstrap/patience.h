@@ -2,18 +2,17 @@
 #ifndef TUTTI_BOOTSTRAP_PATIENCE_H
 #define TUTTI_BOOTSTRAP_PATIENCE_H
 
+#include "src/base/clock.h"
+
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 struct patience {
     unsigned seconds;                            /* 0 for no limit */
     const atomic_bool *aborted, *parent_aborted; /* either may be NULL */
     int64_t until_ms;                            /* once it has begun */
 };
-
-int64_t now_ms(void);
 
 /* Counts its seconds from now. */
 struct patience patience_begin(struct patience patience);
@@ -25,11 +24,8 @@ struct patience patience_limit(struct patience patience, unsigned seconds);
 
 bool patience_aborted(struct patience patience);
 
-/* False once it is time to give up, with errno ETIMEDOUT for the limit and ECANCELED for an abort.
- */
-bool patience_lasts(struct patience patience);
-
-/* Waits a little for the sockets, which may be none. True if one is ready or patience lasts. */
+/* Waits a little for the sockets, which may be none. False if none is ready and it is time to give
+ * up, with errno ETIMEDOUT for the limit and ECANCELED for an abort. */
 bool patience_poll(struct patience patience, struct pollfd *sockets, unsigned count);
 
 #endif

@@ -1,6 +1,7 @@
 #include "src/bootstrap/ticket.h"
 
 #include "src/bootstrap/job_token.h"
+#include "src/bootstrap/lookup.h"
 #include "src/bootstrap/root.h"
 
 #include <string.h>

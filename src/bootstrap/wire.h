@@ -6,8 +6,9 @@
 #ifndef TUTTI_BOOTSTRAP_WIRE_H
 #define TUTTI_BOOTSTRAP_WIRE_H
 
+#include "src/base/identifiers.h"
 #include "src/base/layout.h"
-#include "src/bootstrap/address.h"
+#include "src/bootstrap/outlet.h"
 #include "src/bootstrap/patience.h"
 #include "src/bootstrap/stream.h"
 
@@ -58,11 +59,6 @@ struct frame {
     uint32_t status;
     uint32_t bytes;
 };
-
-enum status random_fill(void *buffer, size_t bytes);
-
-/* Tells apart data that nobody has chosen to collide. */
-uint64_t digest_of(const void *data, size_t bytes);
 
 /* Takes the same time wherever the tokens differ. */
 bool tokens_equal(struct token a, struct token b);

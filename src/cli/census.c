@@ -1,5 +1,7 @@
 #include "src/cli/census.h"
 
+#include "src/base/clock.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -8,17 +10,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { MOST_PROCESSES = 512, MOST_BULLETINS_OF_A_PROCESS = 16384 };
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 /* Gives -1 for a line of /proc/net/unix that is no listener of ours, or one that has just gone. */
 static int call_listed(const char *line)

@@ -38,15 +38,8 @@ static const char *const severities[] = {
     [SEVERITY_WARNING] = "warning", [SEVERITY_ERROR] = "error"};
 
 struct label {
-    char text[NIC_NAME_BYTES + 16];
+    char text[64];
 };
-
-static struct label nic_label(const struct nic *nic)
-{
-    struct label label = {""};
-    text_append(label.text, sizeof label, nic->port ? "%s:%u" : "%s", nic->name, nic->port);
-    return label;
-}
 
 /* Empty unless its NVLink can be used between hosts. */
 static struct label clique_label(const struct profile *profile)
@@ -71,7 +64,7 @@ static void print_gpu(const struct node_gpu *gpu, const struct profile *profile)
 {
     printf("  GPU %u: %s at %s", gpu->index, gpu->name, profile->bus_id);
     for (uint32_t stripe = 0; stripe < gpu->carrier.stripes; stripe++)
-        printf("%s %s", stripe ? "" : ", NIC", nic_label(&gpu->carrier.nics[stripe]).text);
+        printf("%s %s", stripe ? "" : ", NIC", nic_show(&gpu->carrier.nics[stripe]).text);
     if (gpu->carrier.stripes)
         printf(" (%s), GPUDirect %s", setting_word(SETTING_NET_GDR_LEVEL, gpu->carrier.distance),
                gpu->gpudirect ? gpu->gpudirect : "off");
@@ -97,7 +90,7 @@ static void print_network(const struct node *node)
     printf("Between nodes: %s%s\n", node->transport ? node->transport->name : "nothing works",
            node->guard == GUARD_TLS ? ", with TLS" : "");
     for (const struct nic *nic = node->nics; nic < node->nics + node->nic_count; nic++) {
-        printf("  %s", nic_label(nic).text);
+        printf("  %s", nic_show(nic).text);
         if (*nic->bus_id)
             printf(" at %s", nic->bus_id);
         if (nic->megabits)
@@ -149,7 +142,7 @@ static json_t *gpus_as_json(const struct node *node)
         const struct carrier *carrier = &gpu->carrier;
         json_t *nics = json_array();
         for (uint32_t stripe = 0; stripe < carrier->stripes; stripe++)
-            json_array_append_new(nics, text_as_json(nic_label(&carrier->nics[stripe]).text));
+            json_array_append_new(nics, text_as_json(nic_show(&carrier->nics[stripe]).text));
         const char *distance =
             carrier->stripes ? setting_word(SETTING_NET_GDR_LEVEL, carrier->distance) : NULL;
         json_array_append_new(
@@ -185,7 +178,7 @@ static json_t *nics_as_json(const struct node *node)
     json_t *nics = json_array();
     for (const struct nic *nic = node->nics; nic < node->nics + node->nic_count; nic++)
         json_array_append_new(
-            nics, json_pack("{so so so}", "name", text_as_json(nic_label(nic).text), "bus_id",
+            nics, json_pack("{so so so}", "name", text_as_json(nic_show(nic).text), "bus_id",
                             text_as_json(nic->bus_id), "gbits",
                             nic->megabits ? json_real(nic->megabits / 1e3) : json_null()));
     return nics;

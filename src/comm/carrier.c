@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-enum { MEGABITS_IF_UNKNOWN = 10000 };
-
 void carrier_use_tcp(struct carrier *carrier, const char *reason)
 {
     carrier->transport = &transport_tcp;
@@ -74,7 +72,7 @@ enum status carrier_choose(struct carrier *carrier, const struct profile *profil
         const struct nic *nic = &nics[choice.nics[stripe % choice.count]];
         carrier->nics[stripe] = *nic;
         if (stripe < carrier->stripes)
-            carrier->rate += (nic->megabits ? nic->megabits : MEGABITS_IF_UNKNOWN) / 8.0;
+            carrier->rate += nic_megabits(nic) / 8.0;
     }
     carrier->tries_gpudirect =
         carrier->transport == &transport_verbs && suits_gpudirect(profile, choice.distance);

@@ -3,7 +3,6 @@
 #include "src/comm/probe.h"
 
 #include <string.h>
-#include <time.h>
 
 /* Memory that an earlier probe has used holds none that is alike. */
 struct mark {
@@ -75,10 +74,7 @@ static enum status read_marks(const struct probe *probe, const struct mark *expe
 
 enum status probe_writes(const struct probe *probe, char *multicast, struct failure *refusal)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    struct mark own = {probe->comm->mapping.family,
-                       now.tv_sec * UINT64_C(1000000000) + now.tv_nsec};
+    struct mark own = {probe->comm->mapping.family, now_ns()};
     TRY(bootstrap_vote(probe->domain, write_mark(probe, multicast, own), refusal));
     if (refusal->status != STATUS_OK)
         return STATUS_OK;

@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-enum { ASSUMED_MEGABITS = 10000 };
-
 /* The NICs that are worth using, as places in the caller's list. */
 struct shortlist {
     uint32_t count;
@@ -27,20 +25,15 @@ struct mapping {
     uint32_t users[MAX_NICS];
 };
 
-static uint64_t speed_of(const struct nic *nic)
-{
-    return nic->megabits ? nic->megabits : ASSUMED_MEGABITS;
-}
-
 /* A collective runs at the pace of its slowest NIC, so find the pace at which most is carried. That
  * drops a slow management NIC, but not eight good ones for one faster storage NIC. */
 static uint64_t best_pace(const struct nic *nics, uint32_t count)
 {
     uint64_t best = 0, most = 0;
     for (uint32_t place = 0; place < count; place++) {
-        uint64_t pace = speed_of(&nics[place]), carried = 0;
+        uint64_t pace = nic_megabits(&nics[place]), carried = 0;
         for (uint32_t other = 0; other < count; other++)
-            carried += speed_of(&nics[other]) >= pace ? pace : 0;
+            carried += nic_megabits(&nics[other]) >= pace ? pace : 0;
         if (carried > most || (carried == most && pace > best)) {
             most = carried;
             best = pace;
@@ -54,7 +47,7 @@ static enum status shortlist(const struct nic *nics, uint32_t count, struct shor
     uint64_t pace = best_pace(nics, count);
     list->count = 0;
     for (uint32_t place = 0; place < count && list->count < MAX_NICS; place++)
-        if (speed_of(&nics[place]) >= pace)
+        if (nic_megabits(&nics[place]) >= pace)
             list->places[list->count++] = place;
     return list->count ? STATUS_OK : fail(STATUS_INTERNAL, "There is no NIC to choose.");
 }

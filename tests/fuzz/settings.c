@@ -1,7 +1,8 @@
 /* The input is read as a configuration file, and then its lines as the environment. */
 #include "src/base/settings/audit.h"
 #include "src/base/settings/value.h"
-#include "src/bootstrap/address.h"
+#include "src/bootstrap/lookup.h"
+#include "src/bootstrap/outlet.h"
 #include "tests/fuzz/target.h"
 
 #include <netdb.h>

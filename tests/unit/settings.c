@@ -1,5 +1,5 @@
 #include "src/base/settings.h"
-#include "src/bootstrap/address.h"
+#include "src/bootstrap/outlet.h"
 
 #include <criterion/criterion.h>
 

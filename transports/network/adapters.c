@@ -1,6 +1,7 @@
 #include "transports/network/adapters.h"
 
-#include "src/bootstrap/wire.h"
+#include "src/base/clock.h"
+#include "src/base/identifiers.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -12,7 +12,7 @@
  * overwrites it. The source is still whole, since nobody has been told `sent`. */
 #include "transports/network/connection.h"
 
-#include "src/bootstrap/patience.h"
+#include "src/base/clock.h"
 #include "transports/network/sockets.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "transports/network/connection.h"
 
-#include "src/bootstrap/patience.h"
+#include "src/base/clock.h"
 #include "transports/network/tcp/interfaces.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "transports/network/outage.h"
 
+#include "src/base/clock.h"
 #include "src/base/log.h"
-#include "src/bootstrap/patience.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 #include "transports/network/switchboard.h"
 
+#include "src/base/clock.h"
 #include "src/base/log.h"
-#include "src/bootstrap/patience.h"
 #include "transports/network/sockets.h"
 
 #include <fcntl.h>

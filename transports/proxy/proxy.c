@@ -1,7 +1,7 @@
 #include "transports/proxy/proxy.h"
 
+#include "src/base/clock.h"
 #include "src/base/thread.h"
-#include "src/bootstrap/patience.h"
 #include "src/topo/rails.h"
 
 #include <sched.h>

@@ -1,7 +1,7 @@
 #include "src/comm/health/signature.h"
 
+#include "src/base/identifiers.h"
 #include "src/base/span.h"
-#include "src/bootstrap/wire.h"
 
 #include <inttypes.h>
 

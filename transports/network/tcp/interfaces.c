@@ -58,10 +58,10 @@ static enum status find(struct interfaces *found)
     return STATUS_OK;
 }
 
-static uint32_t speed_of(const char *name)
+static uint32_t speed_of(const char *folder)
 {
     char path[PATH_MAX], text[32] = "";
-    snprintf(path, sizeof path, "/sys/class/net/%s/speed", name);
+    snprintf(path, sizeof path, "%s/speed", folder);
     FILE *file = fopen(path, "re");
     if (!file)
         return 0;
@@ -70,30 +70,13 @@ static uint32_t speed_of(const char *name)
     return megabits > 0 && megabits < INT_MAX ? megabits : 0;
 }
 
-static bool is_bus_id(const char *text)
-{
-    int length = 0;
-    return sscanf(text, "%*x:%*2x:%*2x.%*1x%n", &length) == 0 && length > 0 && !text[length] &&
-           length < BUS_ID_BYTES;
-}
-
-/* The last PCI address on the device's path, since virtio puts a device of its own below that. */
-static void find_bus_id(const char *name, char bus_id[BUS_ID_BYTES])
-{
-    char link[PATH_MAX], path[PATH_MAX], *rest = path;
-    snprintf(link, sizeof link, "/sys/class/net/%s/device", name);
-    if (!realpath(link, path))
-        return;
-    for (const char *part; (part = strsep(&rest, "/"));)
-        if (is_bus_id(part))
-            memcpy(bus_id, part, strlen(part) + 1);
-}
-
 static struct nic describe(const char *name)
 {
-    struct nic nic = {.megabits = speed_of(name)};
+    char folder[sizeof "/sys/class/net/" + IF_NAMESIZE];
+    snprintf(folder, sizeof folder, "/sys/class/net/%s", name);
+    struct nic nic = {.megabits = speed_of(folder)};
     snprintf(nic.name, sizeof nic.name, "%s", name);
-    find_bus_id(name, nic.bus_id);
+    nic_locate(&nic, folder);
     return nic;
 }
 

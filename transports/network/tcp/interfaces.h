@@ -3,7 +3,7 @@
 #define TUTTI_TRANSPORTS_NETWORK_TCP_INTERFACES_H
 
 #include "src/base/nic.h"
-#include "src/bootstrap/address.h"
+#include "src/bootstrap/outlet.h"
 
 /* The one that address_choose picks, and any others like it that NCCL_SOCKET_IFNAME admits. */
 enum status interfaces_list(struct nic nics[MAX_NICS], uint32_t *count);

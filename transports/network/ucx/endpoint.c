@@ -36,15 +36,10 @@ static ucs_status_t unless_set(ucp_config_t *config, const char *variable, const
  * UCX 1.13 aborts if a link is closed before its peer has answered. */
 static enum status open_context(struct ucx_endpoint *endpoint, const struct nic *nic)
 {
-    char device[NIC_NAME_BYTES + sizeof ":4294967295"];
-    if (nic->port)
-        snprintf(device, sizeof device, "%s:%u", nic->name, nic->port);
-    else
-        snprintf(device, sizeof device, "%s", nic->name);
-
+    struct nic_label device = nic_show(nic);
     ucp_config_t *config;
     TRY(ucx_check(ucp.config_read(NULL, NULL, &config), "read its settings"));
-    ucs_status_t result = unless_set(config, "UCX_NET_DEVICES", device);
+    ucs_status_t result = unless_set(config, "UCX_NET_DEVICES", device.text);
     if (result == UCS_OK)
         result = unless_set(config, "UCX_KEEPALIVE_INTERVAL", "inf");
     ucp_params_t wishes = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_AM};
@@ -53,7 +48,7 @@ static enum status open_context(struct ucx_endpoint *endpoint, const struct nic 
     ucp.config_release(config);
 
     char action[sizeof "start on " + sizeof device];
-    snprintf(action, sizeof action, "start on %s", device);
+    snprintf(action, sizeof action, "start on %s", device.text);
     return ucx_check(result, action);
 }
 

@@ -1,4 +1,4 @@
-#include "src/bootstrap/patience.h"
+#include "src/base/clock.h"
 #include "transports/network/sockets.h"
 #include "transports/network/ucx/endpoint.h"
 

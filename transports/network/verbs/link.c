@@ -1,6 +1,6 @@
 #include "transports/network/verbs/endpoint.h"
 
-#include "src/bootstrap/patience.h"
+#include "src/base/clock.h"
 #include "transports/network/sockets.h"
 
 #include <arpa/inet.h>

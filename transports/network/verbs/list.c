@@ -4,7 +4,6 @@
 #include "src/base/span.h"
 #include "transports/network/verbs/device.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,19 +47,6 @@ static bool manages_nvlink(const struct ibv_device *device)
     return memmem(data, length, mark, strlen(mark)) != NULL;
 }
 
-static void find_bus_id(const struct ibv_device *device, char bus_id[BUS_ID_BYTES])
-{
-    char link[PATH_MAX], path[PATH_MAX];
-    snprintf(link, sizeof link, "%s/device", device->ibdev_path);
-    if (!realpath(link, path))
-        return;
-    const char *last = strrchr(path, '/') + 1;
-    int length = 0;
-    sscanf(last, "%*x:%*x:%*x.%*x%n", &length);
-    if (length > 0 && last[length] == '\0')
-        text_append(bus_id, BUS_ID_BYTES, "%s", last);
-}
-
 static void add_port(struct survey *survey, const struct ibv_device *device, unsigned port)
 {
     struct nic *nic = &survey->nics[survey->count++];
@@ -68,7 +54,7 @@ static void add_port(struct survey *survey, const struct ibv_device *device, uns
     device_read(device, rate, sizeof rate, "ports/%u/rate", port);
     *nic = (struct nic){.port = port, .megabits = 1000 * strtoul(rate, NULL, 10)};
     snprintf(nic->name, sizeof nic->name, "%s", device->name);
-    find_bus_id(device, nic->bus_id);
+    nic_locate(nic, device->ibdev_path);
 }
 
 /* Why a port cannot serve, or NULL. If a call failed, it sets errno. */

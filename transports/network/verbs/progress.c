@@ -1,10 +1,9 @@
 #include "transports/network/verbs/endpoint.h"
 
-#include "src/bootstrap/patience.h"
+#include "src/base/clock.h"
 
 #include <arpa/inet.h>
 #include <sys/epoll.h>
-#include <time.h>
 
 /* The ids of requests other than writes. */
 #define RECEIVE_ID UINT64_MAX
@@ -185,9 +184,7 @@ static void take_hang_up(struct verbs_link *link, int64_t now)
  */
 static void watch(struct verbs_endpoint *endpoint)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    int64_t now = time.tv_sec * INT64_C(1000000) + time.tv_nsec / 1000;
+    int64_t now = now_ns() / 1000;
     if (now - endpoint->watched_at < WATCH_MICROSECONDS)
         return;
     endpoint->watched_at = now;
