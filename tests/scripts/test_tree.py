@@ -2,12 +2,15 @@
 
 import re
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
 from tests.buildtree import SOURCE, configured
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.*?)[">]', re.M)
+# The headers of plain C: no files, sockets, threads or clocks.
+PURE = re.compile(r"<(assert|inttypes|limits|math|std(bool|def|int|lib)|strings?)\.h>")
 
 
 def layers():
@@ -21,6 +24,10 @@ def may_include(source, target, rows):
     def row_of(path):
         return next((row for folder, row in rows.items() if path.startswith(folder)), -1)
 
+    if source.startswith("algorithms/"):
+        return target.startswith(("algorithms/", "src/base/")) or bool(PURE.fullmatch(target))
+    if target.startswith("<"):
+        return True
     if source.startswith("include/"):
         return target.startswith("include/")
     if source.startswith("src/api/") and target.startswith("include/"):
@@ -28,33 +35,51 @@ def may_include(source, target, rows):
     return 0 <= row_of(source) <= row_of(target)
 
 
-def includes():
-    """Each pair of a product's file and a file of the tree that it includes."""
+def includes(root):
+    """Each pair of a product's file and what it includes: a path in the tree, or <a name>."""
     for top in {folder.split("/")[0] for folder in layers()}:
-        for path in (SOURCE / top).rglob("*"):
+        for path in (root / top).rglob("*"):
             if path.suffix not in (".c", ".h", ".cu", ".cuh"):
                 continue
             for name in INCLUDE.findall(path.read_text()):
-                places = [folder / name for folder in (path.parent, SOURCE / "include", SOURCE)]
-                if target := next(filter(Path.is_file, places), None):
-                    yield str(path.relative_to(SOURCE)), str(target.resolve().relative_to(SOURCE))
+                places = [folder / name for folder in (path.parent, root / "include", root)]
+                found = next(filter(Path.is_file, places), None)
+                target = found.resolve().relative_to(root) if found else f"<{name}>"
+                yield str(path.relative_to(root)), str(target)
+
+
+def offences(root):
+    rows = layers()
+    return [pair for pair in includes(root) if not may_include(*pair, rows)]
+
+
+def plant(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
 
 
 class Layers(unittest.TestCase):
     def test_includes_point_down(self):
-        rows, pairs = layers(), list(includes())
-        self.assertIn(("src/api/entry.h", "include/tutti.h"), pairs)
-        self.assertEqual([pair for pair in pairs if not may_include(*pair, rows)], [])
+        self.assertIn(("src/api/entry.h", "include/tutti.h"), includes(SOURCE))
+        self.assertEqual(offences(SOURCE), [])
 
-    def test_what_the_rule_forbids(self):
-        for pair in [
-            ("algorithms/plan.c", "src/comm/comm.h"),
-            ("src/comm/comm.c", "include/nccl.h"),
-            ("include/tutti.h", "src/base/log.h"),
-            ("perf/moe_bench.c", "tests/support/job.h"),
-            ("src/unlisted/new.c", "src/base/log.h"),
+    def test_planted_includes_are_found(self):
+        for source, name, target in [
+            ("algorithms/plan.c", '"src/comm/comm.h"', "src/comm/comm.h"),
+            ("algorithms/plan.c", '"src/cuda/driver.h"', "src/cuda/driver.h"),
+            ("algorithms/plan.c", "<sys/socket.h>", "<sys/socket.h>"),
+            ("transports/map.c", '"../kernels/host/run.h"', "kernels/host/run.h"),
+            ("src/comm/comm.c", "<nccl.h>", "include/nccl.h"),
+            ("include/tutti.h", '"src/base/log.h"', "src/base/log.h"),
+            ("perf/moe_bench.c", '"tests/support/job.h"', "tests/support/job.h"),
+            ("src/unlisted/new.c", '"src/base/log.h"', "src/base/log.h"),
         ]:
-            self.assertFalse(may_include(*pair, layers()), pair)
+            with tempfile.TemporaryDirectory() as folder:
+                root = Path(folder).resolve()
+                plant(root / source, f"#include {name}\n")
+                if not target.startswith("<"):
+                    plant(root / target, "")
+                self.assertEqual(offences(root), [(source, target)])
 
 
 class Tarball(unittest.TestCase):
