@@ -11,6 +11,12 @@ def entry_points(text):
     return set(re.findall(r"\bnccl[A-Z]\w+", text))
 
 
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 class Docs(unittest.TestCase):
     def test_the_tables_of_settings_are_current(self):
         for path, content in pages().items():
@@ -30,8 +36,11 @@ class Docs(unittest.TestCase):
 
     def test_links_lead_somewhere(self):
         for page in [SOURCE / "README.md", *SOURCE.glob("docs/*.md")]:
-            for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
-                self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
+            for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+                target = page.parent / name if name else page
+                self.assertTrue(target.exists(), f"{page.name}: {name}")
+                if anchor:
+                    self.assertIn(anchor, anchors(target), f"{page.name}: {name}")
 
 
 if __name__ == "__main__":
