@@ -29,7 +29,8 @@ device_sources = kernels/cuda/kernels.cu kernels/cuda/arithmetic.cuh kernels/cud
 EXTRA_DIST += $(device_sources) kernels/cuda/image.S kernels/cuda/join-fatbins kernels/cuda/trim.awk
 
 if HAVE_CUDA
-libcore_la_SOURCES += kernels/cuda/geometry.h kernels/cuda/module.c kernels/cuda/module.h
+libcore_la_SOURCES += kernels/cuda/geometry.h kernels/cuda/loader.c kernels/cuda/loader.h \
+	kernels/cuda/module.c kernels/cuda/module.h
 libcore_la_LIBADD += kernels/cuda/image.lo
 
 device_headers = kernels/cuda/geometry.h kernels/minifloat.h $(algorithm_headers) \

@@ -1,7 +1,7 @@
 # The library's own tests. docs/testing.md describes them.
 EXTRA_DIST += tests/library/host.test tests/library/test_counts.py \
 	tests/library/gpu.test tests/library/variants.test tests/mutation/mutate.py \
-	tests/mutation/survivors.py tests/library/norm_client.py tests/library/test_norm_counts.py \
+	tests/mutation/survivors.py tests/library/calls_client.py tests/library/test_norm_counts.py \
 	tests/library/networks.test tests/library/ladder.test \
 	tests/library/machines.test
 TEST_EXTENSIONS += .test

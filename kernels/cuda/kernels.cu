@@ -28,6 +28,7 @@ constexpr int most_threads(enum algorithm algorithm)
 #define KERNEL_OF(constant, algorithm)                                                             \
     KERNEL(algorithm, most_threads(constant), SHORT_BATCH_BYTES)                                   \
     {                                                                                              \
+        await_earlier_kernels();                                                                   \
         struct team team = {&batch.head.domain, &batch.head.first, blockIdx.x, blockIdx.x, false}; \
         if (can_have_stamp(constant) && (constant) != REDUCE_MULTICAST)                            \
             stamp_push(team.domain, team.lane);                                                    \
@@ -45,10 +46,12 @@ FOR_EACH_ALGORITHM(KERNEL_OF)
 
 KERNEL(batch, BULK_THREADS, BATCH_BYTES)
 {
+    await_earlier_kernels();
     run_batch(&batch.head, blockIdx.x);
 }
 
 extern "C" __global__ void tutti_setup(const __grid_constant__ struct setup_copy copy)
 {
+    await_earlier_kernels();
     run_setup_copy(&copy);
 }

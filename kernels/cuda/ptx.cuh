@@ -154,6 +154,16 @@ PORTABLE void fence_system()
     asm volatile("fence.acq_rel.sys;" : : : "memory");
 }
 
+/* Until the stream's earlier kernels have ended and their writes are seen. No kernel here lets the
+ * next one start before its own end: those blocks could take the places that another communicator
+ * needs, for as long as a peer is late. */
+PORTABLE void await_earlier_kernels()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
 /* A block barrier that also tells whether any thread brought `true`. */
 PORTABLE bool barrier_any(bool mine)
 {

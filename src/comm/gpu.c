@@ -13,6 +13,8 @@
 
 _Static_assert(COMM_CURRENT_DEVICE - CURRENT_DEVICE == 0, "one meaning for one value");
 
+enum { HOPPER = 9 };
+
 struct gpu {
     struct context context;
     struct launcher launcher;
@@ -43,6 +45,7 @@ static enum status open_gpu(struct comm *comm)
         return status;
     }
 
+    images_hold();
     comm->gpu = gpu;
     comm->options.device = gpu->context.device;
     comm->mapping = (struct mapping){.context = &gpu->context, .maker = pthread_self()};
@@ -59,10 +62,12 @@ static enum status prepare_gpu(struct comm *comm)
     struct gpu *gpu = comm->gpu;
     struct visit visit;
     TRY(context_enter_relaxed(&gpu->context, &visit));
+    bool early =
+        comm->profile.generation >= HOPPER && comm->profile.settings.values[SETTING_EARLY_LAUNCH];
     enum status status =
-        launcher_open(&gpu->launcher, gpu->context.handle, comm->options.mixes_graphs);
+        launcher_open(&gpu->launcher, &gpu->context, comm->options.mixes_graphs, early);
     if (status == STATUS_OK)
-        status = gpu_domain_open(&gpu->domain, comm, gpu->launcher.module);
+        status = gpu_domain_open(&gpu->domain, comm);
     gpu->pinned_id = driver_buffer_id(gpu->domain.pinned.for_kernels);
     context_leave(&visit);
     return status;
@@ -123,12 +128,7 @@ static bool has_graphs(const struct comm *comm)
 static enum status run_gpu(struct comm *comm, struct schedule *schedule, const struct call *calls,
                            size_t count)
 {
-    struct visit visit;
-    TRY(context_enter(&comm->gpu->context, &visit));
-    enum status status =
-        launcher_run(&comm->gpu->launcher, schedule, &comm->batch, comm->gateway, calls, count);
-    context_leave(&visit);
-    return status;
+    return launcher_run(&comm->gpu->launcher, schedule, &comm->batch, comm->gateway, calls, count);
 }
 
 static enum status drain_gpu(struct comm *comm)
@@ -155,11 +155,14 @@ static void close_gpu(struct comm *comm)
         driver_buffer_id(comm->gpu->domain.pinned.for_kernels) != comm->gpu->pinned_id;
     routers_release(comm);
     gateway_close(comm);
-    if (context_enter_relaxed(&comm->gpu->context, &visit) == STATUS_OK) {
+    bool entered = context_enter_relaxed(&comm->gpu->context, &visit) == STATUS_OK;
+    if (entered) {
         launcher_close(&comm->gpu->launcher);
         gpu_domain_close(&comm->gpu->domain, comm);
-        context_leave(&visit);
     }
+    images_release();
+    if (entered)
+        context_leave(&visit);
     budget_refund(comm);
     context_close(&comm->gpu->context);
     free(comm->gpu);

@@ -16,12 +16,11 @@ enum {
 
 _Static_assert(sizeof(struct alarm) <= SCRATCH_OFFSET, "the abort word begins an alarm");
 
-enum status gpu_domain_open(struct gpu_domain *own, struct comm *comm, const struct module *module)
+enum status gpu_domain_open(struct gpu_domain *own, struct comm *comm)
 {
     uint32_t ranks = comm->options.ranks;
     uint32_t roster_bytes = cluster_roster_bytes(&(struct cluster){ranks, .domains = ranks});
     size_t scratch_bytes = larger(round_up(roster_bytes, VECTOR_BYTES), PROBE_SCRATCH_BYTES);
-    own->module = module;
     TRY(gpu_reserve_pinned(SCRATCH_OFFSET + scratch_bytes, &own->pinned));
     comm->abort_word = (uint32_t *)own->pinned.region.base;
     comm_domain(comm)->abort = (const uint32_t *)own->pinned.for_kernels;
@@ -46,7 +45,7 @@ static enum status upload_roster(const struct probe *probe)
                               round_up(model->layout.roster_bytes, VECTOR_BYTES), .targets = 1,
                               .to = {arena + layout_roster(&model->layout)}};
     memcpy(probe->scratch, model->cluster.roster, model->layout.roster_bytes);
-    return copy.bytes ? module_copy(probe->module, &copy) : STATUS_OK;
+    return copy.bytes ? module_copy(&copy) : STATUS_OK;
 }
 
 /* On such a fabric, a failed bind is reported to ruin the context. */
@@ -109,10 +108,7 @@ static enum status try_unicast(struct comm *comm, struct courier *courier,
 enum status gpu_domain_connect(struct gpu_domain *own, struct comm *comm, struct courier *courier,
                                const struct profile *profiles, struct fall *fall)
 {
-    struct probe probe = {comm,
-                          courier->bootstrap,
-                          profiles,
-                          own->module,
+    struct probe probe = {comm, courier->bootstrap, profiles,
                           own->pinned.region.base + SCRATCH_OFFSET,
                           own->pinned.for_kernels + SCRATCH_OFFSET};
     TRY(try_unicast(comm, courier, &probe, fall));

@@ -8,7 +8,6 @@
 #include "transports/multicast.h"
 
 struct gpu_domain {
-    const struct module *module;
     struct multicast multicast;
 
     /* The abort word, and then room for the copies of init. Freeing would wait for the program's
@@ -17,7 +16,7 @@ struct gpu_domain {
 };
 
 /* Closing undoes as much of opening and connecting as was done. */
-enum status gpu_domain_open(struct gpu_domain *own, struct comm *comm, const struct module *module);
+enum status gpu_domain_open(struct gpu_domain *own, struct comm *comm);
 void gpu_domain_close(struct gpu_domain *own, struct comm *comm);
 
 /* As the executor's. */

@@ -2,11 +2,14 @@
 
 #define NO_CAPTURE UINT64_MAX
 
-enum status launcher_open(struct launcher *launcher, CUcontext context, bool orders_replays)
+enum status launcher_open(struct launcher *launcher, const struct context *context,
+                          bool orders_replays, bool early)
 {
+    launcher->context = context;
+    launcher->early = early;
     launcher->orders_replays = orders_replays;
     TRY(graphs_open(&launcher->graphs));
-    TRY(module_acquire(context, &launcher->module));
+    TRY(module_load());
     for (size_t i = 0; i < OPEN_CAPTURES; i++) {
         launcher->captures[i].id = NO_CAPTURE;
         TRY(CUDA(cuEventCreate, &launcher->captures[i].latest, CU_EVENT_DISABLE_TIMING));
@@ -29,8 +32,6 @@ void launcher_close(struct launcher *launcher)
         destroy_event(launcher->captures[i].latest);
     destroy_event(launcher->arrival);
     destroy_event(launcher->latest);
-    if (launcher->module)
-        module_release(launcher->module);
 }
 
 static enum status capture_of(CUstream stream, cuuint64_t *capture)
@@ -106,34 +107,101 @@ static enum status begin_in_capture(struct launcher *launcher, CUstream stream, 
     return STATUS_OK;
 }
 
-/* Gives the event that is to be recorded after the launches. */
-static enum status begin(struct launcher *launcher, CUstream stream, cuuint64_t capture,
-                         CUevent *done)
+/* A replay can come on any stream, unseen. */
+static bool may_replay(const struct launcher *launcher)
 {
-    if (capture != NO_CAPTURE)
-        return begin_in_capture(launcher, stream, capture, done);
-    *done = launcher->latest;
-    return CUDA(cuStreamWaitEvent, stream, *done, CU_EVENT_WAIT_DEFAULT);
+    return launcher->orders_replays && graphs_exist(launcher->graphs);
 }
 
-static enum status end(const struct launcher *launcher, CUstream stream, CUevent done)
+static bool is_legacy(CUstream stream)
 {
-    if (done != launcher->latest && launcher->orders_replays)
+    return !stream || stream == CU_STREAM_LEGACY;
+}
+
+/* Only a stream that comes twice running is worth asking for its id. */
+static enum status begin_eagerly(struct launcher *launcher, CUstream stream)
+{
+    struct habit *habit = &launcher->habit;
+    bool comes_again = stream == habit->stream && stream != CU_STREAM_PER_THREAD;
+    *habit = (struct habit){.stream = stream};
+    TRY(CUDA(cuStreamWaitEvent, stream, launcher->latest, CU_EVENT_WAIT_DEFAULT));
+    habit->is_proved =
+        comes_again && !may_replay(launcher) &&
+        (is_legacy(stream) || driver.cuStreamGetId(stream, &habit->id) == CUDA_SUCCESS);
+    return STATUS_OK;
+}
+
+/* Whether the stream itself puts a launch after all others, and in the right context. The long way
+ * round deals with any failure. To ask for an id would spoil a capture, so that comes last. */
+static bool keeps_habit(const struct launcher *launcher, CUstream stream)
+{
+    const struct habit *habit = &launcher->habit;
+    CUcontext current;
+    CUstreamCaptureStatus capturing;
+    unsigned long long id;
+    if (!habit->is_proved || stream != habit->stream || may_replay(launcher))
+        return false;
+    if (is_legacy(stream) &&
+        (driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS || current != launcher->context->handle))
+        return false;
+    if (driver.cuStreamGetCaptureInfo_v3(stream, &capturing, NULL, NULL, NULL, NULL, NULL) !=
+            CUDA_SUCCESS ||
+        capturing != CU_STREAM_CAPTURE_STATUS_NONE)
+        return false;
+    return is_legacy(stream) ||
+           (driver.cuStreamGetId(stream, &id) == CUDA_SUCCESS && id == habit->id);
+}
+
+static enum status begin_in_context(struct launcher *launcher, const struct call *calls,
+                                    size_t count, struct turn *turn)
+{
+    cuuint64_t capture;
+    TRY(check_one_capture(calls, count, &capture));
+    turn->captured = capture != NO_CAPTURE;
+    TRY(gather_streams(launcher, calls, count));
+    return turn->captured ? begin_in_capture(launcher, calls[0].stream, capture, &turn->done)
+                          : begin_eagerly(launcher, calls[0].stream);
+}
+
+static bool has_one_stream(const struct call *calls, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (calls[i].stream != calls[0].stream)
+            return false;
+    return true;
+}
+
+static enum status begin(struct launcher *launcher, const struct call *calls, size_t count,
+                         struct turn *turn)
+{
+    *turn = (struct turn){{calls[0].stream, launcher->early}, .done = launcher->latest};
+    if (has_one_stream(calls, count) && keeps_habit(launcher, calls[0].stream))
+        return STATUS_OK;
+    TRY(context_enter(launcher->context, &turn->visit));
+    enum status status = begin_in_context(launcher, calls, count, turn);
+    if (status != STATUS_OK)
+        context_leave(&turn->visit);
+    return status;
+}
+
+static enum status record_end(const struct launcher *launcher, const struct turn *turn)
+{
+    CUstream stream = turn->venue.stream;
+    if (turn->captured && launcher->orders_replays)
         TRY(CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_EXTERNAL));
-    return CUDA(cuEventRecordWithFlags, done, stream, CU_EVENT_RECORD_DEFAULT);
+    return CUDA(cuEventRecordWithFlags, turn->done, stream, CU_EVENT_RECORD_DEFAULT);
 }
 
 enum status launcher_begin_turn(struct launcher *launcher, CUstream stream, struct turn *turn)
 {
-    cuuint64_t capture;
-    TRY(capture_of(stream, &capture));
-    turn->captured = capture != NO_CAPTURE;
-    return begin(launcher, stream, capture, &turn->done);
+    return begin(launcher, &(struct call){.stream = stream}, 1, turn);
 }
 
-enum status launcher_end_turn(const struct launcher *launcher, CUstream stream, struct turn turn)
+enum status launcher_end_turn(const struct launcher *launcher, struct turn *turn)
 {
-    return end(launcher, stream, turn.done);
+    enum status status = record_end(launcher, turn);
+    context_leave(&turn->visit);
+    return status;
 }
 
 static enum status announce_launch(const struct call *calls, size_t count)
@@ -148,21 +216,20 @@ static enum status announce_launch(const struct call *calls, size_t count)
 enum status launcher_run(struct launcher *launcher, struct schedule *schedule, union batch *batch,
                          struct gateway *gateway, const struct call *calls, size_t count)
 {
-    CUstream stream = calls[0].stream;
-    cuuint64_t capture;
-    TRY(check_one_capture(calls, count, &capture));
-    schedule->captured = capture != NO_CAPTURE;
-    TRY(gather_streams(launcher, calls, count));
-    CUevent done;
-    TRY(begin(launcher, stream, capture, &done));
+    struct turn turn;
+    TRY(begin(launcher, calls, count, &turn));
+    schedule->captured = turn.captured;
     enum status status = announce_launch(calls, count);
     while (status == STATUS_OK && schedule_next(schedule, batch)) {
         gateway_expect(gateway, &batch->head, schedule->captured);
-        status = module_launch(launcher->module, batch, stream);
+        status = module_launch(batch, turn.venue);
     }
     if (status != STATUS_OK)
         gateway_cancel_expected(gateway);
     /* Even after a failure, since teardown must wait for what was launched before it. */
-    TRY(end(launcher, stream, done));
-    return status == STATUS_OK ? release_streams(done, calls, count) : status;
+    enum status recorded = record_end(launcher, &turn);
+    if (status == STATUS_OK)
+        status = recorded == STATUS_OK ? release_streams(turn.done, calls, count) : recorded;
+    context_leave(&turn.visit);
+    return status;
 }

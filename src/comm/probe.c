@@ -52,7 +52,7 @@ static enum status write_mark(const struct probe *probe, char *multicast, struct
         copy.to[place] = (multicast ? multicast : probe->comm->mapping.arenas[place]) +
                          mark_offset(probe, probe->domain->rank);
     memcpy(probe->scratch, &mark, sizeof mark);
-    return module_copy(probe->module, &copy);
+    return module_copy(&copy);
 }
 
 static enum status read_marks(const struct probe *probe, const struct mark *expected,
@@ -62,7 +62,7 @@ static enum status read_marks(const struct probe *probe, const struct mark *expe
     struct setup_copy copy = {probe->comm->mapping.arenas[domain->rank] + mark_offset(probe, 0),
                               domain->ranks * sizeof *expected, .targets = 1,
                               .to = {probe->scratch_for_kernels}};
-    TRY(module_copy(probe->module, &copy));
+    TRY(module_copy(&copy));
     for (uint32_t place = 0; place < domain->ranks; place++)
         if (memcmp(probe->scratch + place * sizeof *expected, &expected[place], sizeof *expected) !=
             0)

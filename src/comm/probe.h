@@ -12,8 +12,7 @@ struct probe {
     const struct comm *comm;
     struct bootstrap *domain;
     const struct profile *profiles; /* of the communicator */
-    const struct module *module;
-    char *scratch; /* pinned host memory */
+    char *scratch;                  /* pinned host memory */
     char *scratch_for_kernels;
 };
 

@@ -31,6 +31,7 @@
     X(cuEventDestroy)                    \
     X(cuEventRecordWithFlags)            \
     X(cuEventSynchronize)                \
+    X(cuFuncLoad)                        \
     X(cuGetErrorName)                    \
     X(cuGetErrorString)                  \
     X(cuGraphRetainUserObject)           \
@@ -38,7 +39,11 @@
     X(cuIpcCloseMemHandle)               \
     X(cuIpcGetMemHandle)                 \
     X(cuIpcOpenMemHandle)                \
-    X(cuLaunchKernel)                    \
+    X(cuKernelGetFunction)               \
+    X(cuLaunchKernelEx)                  \
+    X(cuLibraryGetKernel)                \
+    X(cuLibraryLoadData)                 \
+    X(cuLibraryUnload)                   \
     X(cuMemAddressFree)                  \
     X(cuMemAddressReserve)               \
     X(cuMemAlloc)                        \
@@ -58,9 +63,6 @@
     X(cuMemSetAccess)                    \
     X(cuMemUnmap)                        \
     X(cuMemsetD8Async)                   \
-    X(cuModuleGetFunction)               \
-    X(cuModuleLoadData)                  \
-    X(cuModuleUnload)                    \
     X(cuMulticastAddDevice)              \
     X(cuMulticastBindAddr)               \
     X(cuMulticastCreate)                 \
@@ -70,6 +72,7 @@
     X(cuStreamCreate)                    \
     X(cuStreamDestroy)                   \
     X(cuStreamGetCaptureInfo_v3)         \
+    X(cuStreamGetId)                     \
     X(cuStreamSynchronize)               \
     X(cuStreamWaitEvent)                 \
     X(cuThreadExchangeStreamCaptureMode) \

@@ -54,6 +54,8 @@ tests_gpusim_libcuda_la_SOURCES = \
 	tests/gpusim/driver/list.h \
 	tests/gpusim/driver/lookup.c \
 	tests/gpusim/driver/memory.c \
+	tests/gpusim/driver/library.c \
+	tests/gpusim/driver/library.h \
 	tests/gpusim/driver/module.c \
 	tests/gpusim/driver/module.h \
 	tests/gpusim/driver/multicast.c \

@@ -39,15 +39,16 @@ Test(faults, every_rank_names_the_call_that_failed)
         {"cuDeviceGetUuid", "1"},
         {"cuDeviceGetPCIBusId", "1"},
         {"cuThreadExchangeStreamCaptureMode", "1"},
-        {"cuModuleLoadData", "1"},
-        {"cuModuleGetFunction", "1"},
-        {"cuModuleGetFunction", "2"},
+        {"cuLibraryLoadData", "1"},
+        {"cuLibraryGetKernel", "2"},
+        {"cuKernelGetFunction", "2"},
+        {"cuFuncLoad", "1"},
         {"cuEventCreate", "1"},
         {"cuEventCreate", "2"},
         {"cuMemHostAlloc", "1"},
         {"cuMemHostGetDevicePointer", "1"},
         {"cuStreamCreate", "2+"}, /* these on every rung */
-        {"cuLaunchKernel", "1+"},
+        {"cuLaunchKernelEx", "1+"},
     };
     for (size_t i = 0; i < COUNT_OF(needed); i++)
         run_with_fault(needed[i][0], needed[i][1], 1, fail_together);
@@ -64,7 +65,7 @@ static void fail_between_launches(struct rank *rank)
     require_ok(ncclGroupStart());
     for (int i = 0; i < 1000; i++)
         require_ok(ncclRecv(data, 1, ncclInt8, 1, rank->comm, rank->stream));
-    require_result(ncclGroupEnd(), ncclUnhandledCudaError, "cuLaunchKernel");
+    require_result(ncclGroupEnd(), ncclUnhandledCudaError, "cuLaunchKernelEx");
     require_ok(ncclCommAbort(rank->comm));
     rank->comm = NULL;
     DRIVER(cuStreamSynchronize, rank->stream);
@@ -73,5 +74,5 @@ static void fail_between_launches(struct rank *rank)
 
 Test(faults, an_abort_waits_for_what_was_launched_before_a_failure)
 {
-    run_with_fault("cuLaunchKernel", "4", 0, fail_between_launches);
+    run_with_fault("cuLaunchKernelEx", "4", 0, fail_between_launches);
 }

@@ -123,7 +123,7 @@ Test(switched, multicast_falls_to_unicast, .init = want_multicast)
         {"cuMemAddressReserve", RANKS + 1, RANKS + 1, 1},
         {"cuMemMap", RANKS + 1, RANKS + 1, 0},
         {"cuMemSetAccess", RANKS + 1, RANKS + 1, 1},
-        {"cuLaunchKernel", 3, 4, 2},
+        {"cuLaunchKernelEx", 3, 4, 2},
     };
     play((struct scene){RUNG_VMM, .multicast = true});
     fail_each((struct scene){RUNG_VMM, .warnings = 1}, steps, COUNT_OF(steps));
@@ -140,7 +140,7 @@ Test(switched, vmm_falls_to_ipc, .init = want_multicast)
         {"cuMemsetD8Async", 1, 1, 2},
         {"cuMemExportToShareableHandle", 1, 1, 0},
         {"cuMemImportFromShareableHandle", 1, RANKS - 1, 1},
-        {"cuLaunchKernel", 1, 2, 2},
+        {"cuLaunchKernelEx", 1, 2, 2},
     };
     fail_each((struct scene){RUNG_IPC, .warnings = 1}, steps, COUNT_OF(steps));
     play((struct scene){RUNG_IPC, .warnings = 1, .faults = "cuMemMap:gpu=1", .threads = true});
@@ -158,7 +158,7 @@ Test(no_vmm, ipc_falls_to_host_memory)
     static const struct step steps[] = {
         {"cuMemAlloc", 1, 1, 0},        {"cuMemsetD8Async", 1, 1, 1},
         {"cuIpcGetMemHandle", 1, 1, 2}, {"cuIpcOpenMemHandle", 1, RANKS - 1, 1},
-        {"cuLaunchKernel", 1, 2, 0},
+        {"cuLaunchKernelEx", 1, 2, 0},
     };
     play((struct scene){.rung = RUNG_IPC});
     fail_each((struct scene){RUNG_HOST, .warnings = 1}, steps, COUNT_OF(steps));
@@ -171,7 +171,7 @@ Test(switched, host_memory_falls_to_the_network)
     static const struct step steps[] = {
         {"cuMemHostRegister", 1, RANKS, 1},
         {"cuMemHostGetDevicePointer", 2, RANKS + 1, 2},
-        {"cuLaunchKernel", 1, 2, 0},
+        {"cuLaunchKernelEx", 1, 2, 0},
     };
     setenv("NCCL_P2P_DISABLE", "1", 1);
     fail_each((struct scene){RUNG_NETWORK, .warnings = 1}, steps, COUNT_OF(steps));

@@ -33,6 +33,61 @@ Test(gpu, calls_may_change_streams)
     run_job((struct job){&gpu_memory, .ranks = 3, .body = hop_between_streams});
 }
 
+/* Each stream is used often enough to become a habit, and the next may have its handle. */
+static void discard_streams(struct rank *rank)
+{
+    enum { STREAMS = 3, CALLS = 4 };
+    struct trial trials[STREAMS * CALLS];
+    for (size_t i = 0; i < COUNT_OF(trials); i++) {
+        trials[i] = (struct trial){ncclInt32, ncclSum, 3000, .seed = i};
+        trial_prepare(rank, &trials[i]);
+    }
+    struct rank on = *rank;
+    for (size_t i = 0; i < COUNT_OF(trials); i++) {
+        if (i % CALLS == 0)
+            on.stream = gpu_memory.create_stream();
+        trial_issue(&on, &trials[i]);
+        if (i % CALLS == CALLS - 1)
+            DRIVER(cuStreamDestroy, on.stream);
+    }
+    DRIVER(cuCtxSynchronize);
+    for (size_t i = 0; i < COUNT_OF(trials); i++) {
+        trial_check(rank, &trials[i]);
+        trial_release(rank, &trials[i]);
+    }
+}
+
+Test(gpu, calls_may_outlive_their_streams)
+{
+    use_small_arena("2", "2K");
+    run_job((struct job){&gpu_memory, .ranks = 2, .processes = true, .body = discard_streams});
+}
+
+/* The program's context goes once each kind of stream has become a habit. */
+static void change_context(struct rank *rank)
+{
+    struct rank on[] = {*rank, *rank};
+    on[1].stream = NULL;
+    for (size_t i = 0; i < COUNT_OF(on); i++) {
+        struct trial trial = {ncclInt32, ncclSum, 50, .seed = i};
+        for (int call = 0; call < 3; call++)
+            run_trials(&on[i], &trial, 1);
+        CUcontext context;
+        trial_prepare(&on[i], &trial);
+        DRIVER(cuCtxPopCurrent, &context);
+        trial_issue(&on[i], &trial);
+        DRIVER(cuCtxPushCurrent, context);
+        trial_check(&on[i], &trial);
+        trial_release(&on[i], &trial);
+    }
+}
+
+Test(gpu, calls_may_come_without_a_context)
+{
+    use_small_arena("1", "1K");
+    run_job((struct job){&gpu_memory, .ranks = 2, .body = change_context});
+}
+
 /* Eager calls on another stream run between the replays, with nothing but the library to order
  * them. */
 static void replay_graph(struct rank *rank)

@@ -15,6 +15,11 @@ KIB = 1 << 10
 MIB = 1 << 20
 
 
+# Counted for NCCL 2.30.7 at its defaults, as docs/performance.md tells.
+NCCL_LONGEST_THREAD = {"allreduce": 2233, "alltoall": 465}
+NCCL_INSTRUCTIONS = {"multicast": 25.70e6, "unicast": 83.45e6, "alltoall": 17.74e6}
+
+
 def launches(bench, size, flags="", machine="hgx-h100", switches=(), **variables):
     require_cuda()
     with tempfile.TemporaryDirectory() as folder:
@@ -26,6 +31,16 @@ def launches(bench, size, flags="", machine="hgx-h100", switches=(), **variables
         assert done.status == 0, done.err
         records = [json.loads(line) for line in stats.read_text().splitlines()]
         return [record for record in records if record["kernel"] != "tutti_setup"]
+
+
+def most(key, records):
+    return max(record[key] for record in records)
+
+
+def process(bench, flags):
+    with tempfile.NamedTemporaryFile("r") as stats:
+        launches(bench, KIB, flags, switches=["--process-stats", stats.name])
+        return max(map(json.loads, stats), key=lambda record: len(record["driver_calls"]))
 
 
 class Counts(unittest.TestCase):
@@ -52,9 +67,40 @@ class Counts(unittest.TestCase):
         self.check(records, "reduce_twoshot", 1.75 * MIB, hops=2, fences=2)
 
     def test_large_allreduce_sends_no_more_than_it_must(self):
-        self.check(launches("allreduce", 16 * MIB), "reduce_multicast", 1.125 * 16 * MIB)
+        records = launches("allreduce", 16 * MIB)
+        self.check(records, "reduce_multicast", 1.125 * 16 * MIB)
+        self.assertLessEqual(most("instructions", records), NCCL_INSTRUCTIONS["multicast"])
         records = launches("allreduce", 16 * MIB, NCCL_NVLS_ENABLE="0")
         self.check(records, "reduce_twoshot", 1.75 * 16 * MIB)
+        self.assertLessEqual(most("instructions", records), NCCL_INSTRUCTIONS["unicast"])
+
+    def test_large_alltoall_sends_no_more_than_it_must(self):
+        records = launches("alltoall", 16 * MIB)
+        self.check(records, "copy_direct", 14 * MIB)
+        self.assertLessEqual(most("instructions", records), NCCL_INSTRUCTIONS["alltoall"])
+
+    def test_the_longest_thread_of_a_small_call_is_half_of_nccls(self):
+        """All ranks run the same code, but for those that the simulator has kept waiting long."""
+        for bench, theirs in NCCL_LONGEST_THREAD.items():
+            prompt = min(record["longest_thread"] for record in launches(bench, KIB))
+            self.assertLessEqual(prompt, theirs / 2, bench)
+
+    def test_a_collective_takes_four_driver_calls(self):
+        fewer, more = (process("allreduce", f"-n {n}")["driver_calls"] for n in (4, 14))
+        self.assertEqual(sum(more.values()) - sum(fewer.values()), 4 * 10 * 2 * RANKS)
+
+    def test_a_communicator_takes_little_memory_and_none_for_one_rank(self):
+        self.assertLessEqual(max(process("alltoall", "")["peak_device_bytes"]), 64 * MIB)
+        self.assertLess(max(process("alltoall", "-g 1")["peak_device_bytes"]), 64 * KIB)
+
+    def test_launches_may_start_early_where_the_gpu_can(self):
+        for expected, conditions in (
+            (True, {}),
+            (False, {"NCCL_TUTTI_EARLY_LAUNCH": "0"}),
+            (False, {"machine": "pcie"}),
+        ):
+            records = launches("allreduce", KIB, **conditions)
+            self.assertEqual({record["may_start_early"] for record in records}, {expected})
 
     def test_alltoall_takes_one_hop(self):
         self.check(launches("alltoall", KIB), "copy_direct_flag", 1.75 * KIB, hops=1, fences=0)
@@ -63,6 +109,7 @@ class Counts(unittest.TestCase):
     def test_gathering_and_scattering_take_one_hop(self):
         self.check(launches("allgather", KIB), "copy_direct_flag", 1.75 * KIB, hops=1, fences=0)
         self.check(launches("allgather", MIB), "copy_direct", 7 / 8 * MIB, hops=1, fences=1)
+        self.check(launches("reducescatter", KIB), "reduce_oneshot_flag", 1.75 * KIB, hops=1)
         self.check(launches("reducescatter", 8 * MIB), "reduce_oneshot", 7 * MIB, hops=1, fences=1)
 
     def test_rooted_calls_put_the_buffer_on_no_link_twice(self):
@@ -134,14 +181,36 @@ class Confidential(unittest.TestCase):
 
 
 class MachineCode(unittest.TestCase):
-    def test_only_the_batch_kernel_spills_and_only_a_little(self):
+    def built(self, pattern):
         require_cuda()
-        for architecture in ("sm_90", "sm_100"):
-            report = (BUILD / f"kernels/cuda/{architecture}.txt").read_text()
-            frames = re.findall(r"for (\w+)\n +(\d+) bytes stack frame", report)
-            self.assertLessEqual(int(dict(frames)["tutti_batch"]), 128)
-            others = {size for name, size in frames if name != "tutti_batch"}
-            self.assertEqual(others, {"0"}, frames)
+        paths = list(BUILD.glob(f"kernels/cuda/**/{pattern}"))
+        self.assertGreater(len(paths), 1)
+        return [path.read_text() for path in paths]
+
+    def test_no_kernel_spills(self):
+        for report in self.built("sm_90.txt") + self.built("sm_100.txt"):
+            self.assertEqual(set(re.findall(r"(\d+) bytes spill", report)), {"0"}, report)
+
+    def kernels(self):
+        for ptx in self.built("compute_90.ptx"):
+            yield from re.findall(r"\.entry tutti_(\w+)(.*?)(?=\.entry|\.func|\Z)", ptx, re.S)
+
+    def test_every_kernel_awaits_earlier_ones_before_all_else(self):
+        """The simulator starts no kernel early, so only its text shows that."""
+        for name, code in self.kernels():
+            first = re.search(
+                r"griddepcontrol\.wait|\b(bra|call|ret|st|atom|ld(?!\.param))\b", code
+            )
+            self.assertEqual(first[0], "griddepcontrol.wait", name)
+
+    def test_bulk_kernels_store_nothing_narrower_than_a_vector_but_counters(self):
+        """The ends of misaligned buffers are left to functions of their own."""
+        bulk = {"reduce_multicast", "copy_direct", "copy_relay", "copy_local", "exchange_messages"}
+        kernels = {name: code for name, code in self.kernels() if name in bulk}
+        self.assertEqual(kernels.keys(), bulk)
+        for name, code in kernels.items():
+            widths = set(re.findall(r"(?:ld|st)\.global\.(\S+)", code))
+            self.assertEqual(widths - {"u64"}, {"v4.u32"}, name)
 
     def test_the_library_is_small(self):
         self.assertLess(LIBRARY.stat().st_size, 20e6)

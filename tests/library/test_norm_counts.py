@@ -1,4 +1,4 @@
-"""The hops, fences and bytes of tuttiAllReduceRmsNorm on 8 simulated GPUs, in and out of CC."""
+"""The hops, fences and bytes of calls that no benchmark makes, on 8 simulated GPUs."""
 
 import json
 import sys
@@ -25,7 +25,7 @@ def launches(machine, calls, as_sglang=False):
     """Yields each call with its launch on each GPU."""
     require_cuda()
     variables, options = (SGLANG, ["--no-legacy-ipc"]) if as_sglang else ((), [])
-    client = [sys.executable, str(SOURCE / "tests/library/norm_client.py"), str(LIBRARY), *calls]
+    client = [sys.executable, str(SOURCE / "tests/library/calls_client.py"), str(LIBRARY), *calls]
     with tempfile.TemporaryDirectory() as folder:
         stats = Path(folder, "stats")
         prefix = simulator(machine, *options, "--stats", str(stats))
@@ -36,6 +36,15 @@ def launches(machine, calls, as_sglang=False):
     for device in range(RANKS):
         own = [record for record in records if record["device"] == device]
         yield from zip(calls, own, strict=True)
+
+
+class GroupedMessages(unittest.TestCase):
+    def test_an_alltoall_of_them_takes_one_hop(self):
+        """Often enough that every ring comes round, and needs its credits."""
+        calls = ["messages:1:512", "messages:4:4096", *["messages:64:8192"] * 16]
+        for call, record in launches("hgx-h100", calls):
+            self.assertEqual(record["kernel"], "tutti_exchange_messages")
+            self.assertEqual(record["hops"], 1, (call, record))
 
 
 class NormCounts(unittest.TestCase):

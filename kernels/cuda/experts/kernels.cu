@@ -10,11 +10,13 @@
 KERNEL(dispatch)
 {
     __shared__ struct slate slate;
+    await_earlier_kernels();
     run_dispatch(&call, blockIdx.x, &slate);
 }
 
 KERNEL(combine)
 {
     __shared__ struct slate slate;
+    await_earlier_kernels();
     run_combine(&call, blockIdx.x, &slate);
 }

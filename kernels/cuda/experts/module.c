@@ -4,23 +4,17 @@
 
 extern const char experts_image[];
 
-enum status experts_module_load(struct experts_module *module)
+static struct image image = {
+    experts_image, .names = {[TRIP_OUT] = "tutti_dispatch", [TRIP_BACK] = "tutti_combine"}};
+
+enum status experts_module_load(void)
 {
-    TRY(CUDA(cuModuleLoadData, &module->handle, experts_image));
-    TRY(CUDA(cuModuleGetFunction, &module->kernels[TRIP_OUT], module->handle, "tutti_dispatch"));
-    return CUDA(cuModuleGetFunction, &module->kernels[TRIP_BACK], module->handle, "tutti_combine");
+    return image_load(&image);
 }
 
-void experts_module_unload(struct experts_module *module)
+enum status experts_module_launch(const struct routed_call *call, struct venue venue)
 {
-    if (module->handle)
-        driver.cuModuleUnload(module->handle);
-    module->handle = NULL;
-}
-
-enum status experts_module_launch(const struct experts_module *module,
-                                  const struct routed_call *call, CUstream stream)
-{
-    return CUDA(cuLaunchKernel, module->kernels[call->trip], call->routing.layout.lanes, 1, 1,
-                ROUTER_THREADS, 1, 1, 0, stream, (void *[]){(void *)call}, NULL);
+    struct launch launch = {call->trip, call->routing.layout.lanes, ROUTER_THREADS, call,
+                            sizeof *call};
+    return image_launch(&image, launch, venue);
 }

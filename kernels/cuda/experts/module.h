@@ -1,20 +1,12 @@
-/* Loading and launching the router's kernels. The context must be current in each call. */
+/* The kernels of a router. */
 #ifndef TUTTI_KERNELS_CUDA_EXPERTS_MODULE_H
 #define TUTTI_KERNELS_CUDA_EXPERTS_MODULE_H
 
 #include "algorithms/experts/routing.h"
-#include "src/cuda/driver.h"
+#include "kernels/cuda/loader.h"
 
-struct experts_module {
-    CUmodule handle;
-    CUfunction kernels[TRIPS];
-};
-
-/* Unloading undoes as much of loading as was done. */
-enum status experts_module_load(struct experts_module *module);
-void experts_module_unload(struct experts_module *module);
-
-enum status experts_module_launch(const struct experts_module *module,
-                                  const struct routed_call *call, CUstream stream);
+/* These are as image_load and image_launch. */
+enum status experts_module_load(void);
+enum status experts_module_launch(const struct routed_call *call, struct venue venue);
 
 #endif

@@ -168,6 +168,10 @@ const struct description setting_table[SETTING_COUNT] = {
     [SETTING_PATH_TIMEOUT] = {"NCCL_TUTTI_PATH_TIMEOUT", KIND_NUMBER,
         "Seconds that data waits for a path after a verbs link has failed. 0 waits for ever.",
         .fallback = 20, .most = 1000000},
+    [SETTING_EARLY_LAUNCH] = {"NCCL_TUTTI_EARLY_LAUNCH", KIND_SWITCH,
+        "0 turns off programmatic dependent launch, for programs that cannot read such edges of a "
+        "CUDA graph.",
+        .fallback = 1, .most = 1},
     [SETTING_CHUNK_SIZE] = {"NCCL_TUTTI_CHUNK_SIZE", KIND_NUMBER,
         "The bytes that a block moves in one step. A communicator's memory grows with it.",
         .fallback = 128 << 10, .least = 1 << 10, .most = 16 << 20, .must_agree = true},

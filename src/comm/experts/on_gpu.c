@@ -5,12 +5,6 @@
 #include "src/comm/health/watch.h"
 #include "src/cuda/context.h"
 
-#include <stdlib.h>
-
-struct router_gpu {
-    struct experts_module module;
-};
-
 static const struct context *context_of(const struct router *router)
 {
     return router->comm->mapping.context;
@@ -19,16 +13,13 @@ static const struct context *context_of(const struct router *router)
 static enum status connect_in_context(struct router *router, struct courier *courier)
 {
     const struct routing *routing = &router->routing;
-    router->gpu = calloc(1, sizeof *router->gpu);
-    if (!router->gpu)
-        return fail_out_of_memory();
-    TRY(experts_module_load(&router->gpu->module));
+    TRY(experts_module_load());
     TRY(router_map(router, courier));
     struct setup_copy copy = {
         router->pinned.for_kernels + CONTACTS_OFFSET, router_contacts_bytes(routing->layout.ranks),
         .targets = 1,
         .to = {routing->domain.arenas[routing->domain.rank] + routing->layout.contacts}};
-    return module_copy(launcher_of(router->comm)->module, &copy);
+    return module_copy(&copy);
 }
 
 static enum status connect_on_gpu(struct router *router, struct courier *courier)
@@ -40,8 +31,7 @@ static enum status connect_on_gpu(struct router *router, struct courier *courier
     return status;
 }
 
-static enum status launch_in_context(struct router *router, struct routed_call *call,
-                                     CUstream stream)
+static enum status run_on_gpu(struct router *router, struct routed_call *call, void *stream)
 {
     struct launcher *launcher = launcher_of(router->comm);
     struct turn turn;
@@ -50,32 +40,20 @@ static enum status launch_in_context(struct router *router, struct routed_call *
     if (turn.captured && watch_journal(router->comm))
         journal_keep_latest(watch_journal(router->comm));
     wharf_expect(router->wharf, call, turn.captured);
-    enum status status = experts_module_launch(&router->gpu->module, call, stream);
+    enum status status = experts_module_launch(call, turn.venue);
     if (status != STATUS_OK)
         wharf_cancel_expected(router->wharf);
-    TRY(launcher_end_turn(launcher, stream, turn));
-    return status;
-}
-
-static enum status run_on_gpu(struct router *router, struct routed_call *call, void *stream)
-{
-    struct visit visit;
-    TRY(context_enter(context_of(router), &visit));
-    enum status status = launch_in_context(router, call, stream);
-    context_leave(&visit);
+    TRY(launcher_end_turn(launcher, &turn));
     return status;
 }
 
 static void close_on_gpu(struct router *router)
 {
     struct visit visit;
-    if (router->gpu && context_enter_relaxed(context_of(router), &visit) == STATUS_OK) {
+    if (context_enter_relaxed(context_of(router), &visit) == STATUS_OK) {
         mapping_disconnect(&router->mapping);
-        experts_module_unload(&router->gpu->module);
         context_leave(&visit);
     }
-    free(router->gpu);
-    router->gpu = NULL;
 }
 
 const struct router_executor router_on_gpu = {&mapping_private, connect_on_gpu, run_on_gpu,

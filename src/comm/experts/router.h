@@ -21,7 +21,6 @@ struct router {
     struct routing routing;
     struct mapping mapping;
     struct reservation pinned;
-    struct router_gpu *gpu;
     struct wharf *wharf; /* NULL if there is only one domain */
 };
 

@@ -1,5 +1,5 @@
 #include "tests/gpusim/driver/device.h"
-#include "tests/gpusim/driver/module.h"
+#include "tests/gpusim/driver/library.h"
 #include "tests/gpusim/driver/residency.h"
 #include "tests/gpusim/driver/stream.h"
 #include "tests/gpusim/machine/process.h"
@@ -122,6 +122,14 @@ static CUresult find_packed(void **extra, size_t most, const void **buffer, size
     return CUDA_SUCCESS;
 }
 
+static bool may_start_early(const CUlaunchConfig *config)
+{
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            return config->attrs[i].value.programmaticStreamSerializationAllowed;
+    return false;
+}
+
 static struct kernel_work *make_work(const CUlaunchConfig *config, const struct function *function)
 {
     const struct module *module = function->module;
@@ -137,23 +145,35 @@ static struct kernel_work *make_work(const CUlaunchConfig *config, const struct 
         .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
         .dynamic_shared_bytes = config->sharedMemBytes,
         .params = work->parameters,
+        .may_start_early = may_start_early(config),
     };
     return work;
+}
+
+/* A library's kernel takes its context from the stream. */
+static CUresult find_function(CUfunction handle, CUstream stream_handle, struct function **function)
+{
+    struct context *context;
+    struct stream *stream;
+    TRY(stream_find(stream_handle, &stream));
+    if (is_library_kernel(handle))
+        return library_function((CUkernel)handle, stream->object.context, function);
+    TRY(context_current(&context));
+    FIND(*function, &function_type, handle);
+    if ((*function)->module->object.context != context || stream->object.context != context)
+        return REFUSE(CUDA_ERROR_INVALID_HANDLE, "%s or its stream is not of the current context",
+                      (*function)->info->name);
+    return CUDA_SUCCESS;
 }
 
 static CUresult launch(const CUlaunchConfig *config, CUfunction handle, void **parameters,
                        void **extra)
 {
-    struct context *context;
     struct function *function;
     struct stream *stream;
-    TRY(context_current(&context));
-    FIND(function, &function_type, handle);
+    TRY(find_function(handle, config->hStream, &function));
     TRY(stream_find_usable(config->hStream, &stream));
     const struct engine_kernel_info *info = function->info;
-    if (function->module->object.context != context || stream->object.context != context)
-        return REFUSE(CUDA_ERROR_INVALID_HANDLE, "%s or its stream is not of the current context",
-                      info->name);
     TRY(check_shape(config, function));
     for (unsigned i = 0; i < config->numAttrs; i++)
         TRY(check_attribute(config, function, &config->attrs[i]));

@@ -21,13 +21,30 @@ static void dispose(void *object)
         object_destroy(module->globals);
 }
 
-static const struct object_type module_type = {"module", sizeof(struct module), dispose};
+const struct object_type module_type = {"module", sizeof(struct module), dispose};
 const struct object_type function_type = {"function", sizeof(struct function), NULL};
 
-static bool is_eager(void)
+bool module_loading_is_eager(void)
 {
     const char *mode = getenv("CUDA_MODULE_LOADING");
     return mode && strcmp(mode, "EAGER") == 0;
+}
+
+CUresult module_fill(struct module *module, struct engine_program *program)
+{
+    module->program = program;
+    if (engine_globals_size(program) == 0)
+        return CUDA_SUCCESS;
+    struct mapping *globals =
+        mapping_allocate(MAPPING_GLOBALS, module->object.context, engine_globals_size(program));
+    if (!globals) {
+        object_destroy(module);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    uint8_t *data = memset(physical_backing(globals->slot, 0).data, 0, globals->size);
+    engine_globals_fill(program, globals->base, data);
+    module->globals = globals;
+    return CUDA_SUCCESS;
 }
 
 static CUresult load(CUmodule *handle, const void *image)
@@ -40,17 +57,8 @@ static CUresult load(CUmodule *handle, const void *image)
     may_wait_for_gpu(context->gpu);
     TRY(context_current(&context));
 
-    struct mapping *globals = NULL;
-    if (engine_globals_size(program) > 0) {
-        globals = mapping_allocate(MAPPING_GLOBALS, context, engine_globals_size(program));
-        if (!globals)
-            return CUDA_ERROR_OUT_OF_MEMORY;
-        uint8_t *data = memset(physical_backing(globals->slot, 0).data, 0, globals->size);
-        engine_globals_fill(program, globals->base, data);
-    }
     struct module *module = object_create(&module_type, context, 0);
-    module->program = program;
-    module->globals = globals;
+    TRY(module_fill(module, program));
     *handle = module->object.handle;
     return CUDA_SUCCESS;
 }
@@ -105,7 +113,7 @@ CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
 {
     ENTER();
     REQUIRE(mode);
-    *mode = is_eager() ? CU_MODULE_EAGER_LOADING : CU_MODULE_LAZY_LOADING;
+    *mode = module_loading_is_eager() ? CU_MODULE_EAGER_LOADING : CU_MODULE_LAZY_LOADING;
     return CUDA_SUCCESS;
 }
 
@@ -130,6 +138,19 @@ static struct function *add_function(struct module *module, struct engine_kernel
     return function;
 }
 
+CUresult module_function(struct module *module, struct engine_kernel *kernel,
+                         struct function **function)
+{
+    CUmodule handle = module->object.handle;
+    if (!loaded_function(module, kernel) && !module_loading_is_eager())
+        may_wait_for_gpu(module->object.context->gpu);
+    FIND(module, &module_type, handle);
+    *function = loaded_function(module, kernel);
+    if (!*function)
+        *function = add_function(module, kernel);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuModuleGetFunction(CUfunction *handle, CUmodule module_handle, const char *name)
 {
     ENTER();
@@ -140,12 +161,9 @@ CUresult cuModuleGetFunction(CUfunction *handle, CUmodule module_handle, const c
     struct engine_kernel *kernel = engine_kernel_find(module->program, name);
     if (!kernel)
         return CUDA_ERROR_NOT_FOUND;
-    if (!loaded_function(module, kernel) && !is_eager())
-        may_wait_for_gpu(module->object.context->gpu);
-
-    FIND(module, &module_type, module_handle);
-    struct function *function = loaded_function(module, kernel);
-    *handle = (function ? function : add_function(module, kernel))->object.handle;
+    struct function *function;
+    TRY(module_function(module, kernel, &function));
+    *handle = function->object.handle;
     return CUDA_SUCCESS;
 }
 
@@ -166,7 +184,7 @@ CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule handl
     return CUDA_SUCCESS;
 }
 
-/* Only cuModuleGetFunction gives out functions, and it has loaded them. */
+/* The calls that give out functions have loaded them. */
 CUresult cuFuncLoad(CUfunction handle)
 {
     ENTER();

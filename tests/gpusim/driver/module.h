@@ -20,6 +20,15 @@ struct function {
     int shared_carveout;
 };
 
-extern const struct object_type function_type;
+extern const struct object_type module_type, function_type;
+
+bool module_loading_is_eager(void);
+
+/* Gives a new module its program and variables, or else destroys it. */
+CUresult module_fill(struct module *module, struct engine_program *program);
+
+/* The first use of a kernel may wait for the GPU, which drops the driver's lock. */
+CUresult module_function(struct module *module, struct engine_kernel *kernel,
+                         struct function **function);
 
 #endif

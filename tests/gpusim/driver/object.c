@@ -66,6 +66,15 @@ void object_destroy(void *pointer)
     free(object);
 }
 
+void object_take_handle(void *pointer, void *handle)
+{
+    struct object *object = pointer;
+    tdelete(object, &objects, compare);
+    object->handle = handle;
+    if (!tsearch(object, &objects, compare))
+        gpusim_fatal("out of host memory");
+}
+
 void *object_lookup(const struct object_type *type, const void *handle)
 {
     struct object key = {.handle = (void *)handle};

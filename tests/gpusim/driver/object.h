@@ -1,5 +1,5 @@
-/* Everything that a program makes and must release. A handle is a number that is never reused, so
- * a stale one is always noticed. */
+/* Everything that a program makes and must release. A handle is a number that is not reused, so
+ * that a stale one is noticed. */
 #ifndef GPUSIM_DRIVER_OBJECT_H
 #define GPUSIM_DRIVER_OBJECT_H
 
@@ -31,6 +31,7 @@ void *object_create(const struct object_type *type, struct context *context, uin
 void *object_create_part(const struct object_type *type, struct context *context);
 
 void object_destroy(void *object);
+void object_take_handle(void *object, void *handle); /* of one that was destroyed */
 void *object_lookup(const struct object_type *type, const void *handle); /* or NULL */
 void object_refuse_handle(const struct object_type *type, const void *handle);
 

@@ -9,6 +9,8 @@
 
 enum { DEFAULT_HARDWARE_QUEUES = 8 };
 
+static CUstream spare_handle;
+
 static void dispose(void *object)
 {
     struct stream *stream = object;
@@ -25,6 +27,7 @@ static const struct object_type stream_type = {"stream", sizeof(struct stream), 
 static struct stream *set_up(struct stream *stream, enum stream_kind kind)
 {
     stream->kind = kind;
+    stream->id = (uintptr_t)stream->object.handle;
     list_append(&stream->object.context->streams, stream);
     return stream;
 }
@@ -114,6 +117,9 @@ static CUresult create(CUstream *handle, unsigned flags, int priority)
     TRY(context_current(&context));
     struct stream *stream = object_create(&stream_type, context, 0);
     set_up(stream, flags ? STREAM_NON_BLOCKING : STREAM_BLOCKING);
+    if (spare_handle)
+        object_take_handle(stream, spare_handle);
+    spare_handle = NULL;
     stream->priority = priority > 0                   ? 0
                        : priority < GREATEST_PRIORITY ? GREATEST_PRIORITY
                                                       : priority;
@@ -149,6 +155,8 @@ CUresult cuStreamDestroy_v2(CUstream handle)
         operation_submit(both);
     }
     object_destroy(stream);
+    if (world()->settings.reuse_stream_handles)
+        spare_handle = handle;
     return CUDA_SUCCESS;
 }
 
@@ -207,7 +215,7 @@ CUresult cuStreamGetId(CUstream handle, unsigned long long *id)
     REQUIRE(id);
     struct stream *stream;
     TRY(stream_find(handle, &stream));
-    *id = (uintptr_t)stream->object.handle;
+    *id = stream->id;
     return CUDA_SUCCESS;
 }
 

@@ -8,6 +8,7 @@ enum stream_kind { STREAM_LEGACY, STREAM_BLOCKING, STREAM_NON_BLOCKING };
 struct stream {
     struct object object;
     enum stream_kind kind;
+    uintptr_t id;
     uint64_t thread; /* the owner of a per-thread stream, else 0 */
     int priority;
     struct hardware_queue *queue; /* chosen at first use */

@@ -284,11 +284,11 @@ void counts_launch_ends(struct launch *launch)
     order->traffic->finished = true;
     struct line *line = ptx_zeroed(sizeof *line);
     /* A PTX name has no character that JSON escapes. */
-    line->head =
-        ptx_format("\"kernel\": \"%s\", \"device\": %d, \"launch\": %u, \"blocks\": %" PRIu64
-                   ", \"threads\": %u",
-                   launch->request.kernel->info.name, launch->request.gpu, order->traffic->index,
-                   launch->block_count, launch->threads);
+    line->head = ptx_format(
+        "\"kernel\": \"%s\", \"device\": %d, \"launch\": %u, \"blocks\": %" PRIu64
+        ", \"threads\": %u, \"may_start_early\": %s",
+        launch->request.kernel->info.name, launch->request.gpu, order->traffic->index,
+        launch->block_count, launch->threads, launch->request.may_start_early ? "true" : "false");
     line->counts = order->counts;
     line->traffic = order->traffic->index;
     pthread_mutex_lock(&held.lock);

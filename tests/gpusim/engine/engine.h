@@ -54,7 +54,8 @@ struct engine_launch {
     uint32_t grid[3];
     uint32_t block[3];
     uint32_t dynamic_shared_bytes;
-    const void *params; /* param_bytes, laid out as `params` says */
+    const void *params;   /* param_bytes, laid out as `params` says */
+    bool may_start_early; /* which it never does here */
 };
 
 /* Runs a kernel to its end on the calling thread, after the operations in `clock`, and adds it to

@@ -40,6 +40,7 @@ enum option_id {
     PLAIN_MULTICAST,
     RETURN_ERRORS,
     NO_OPTIONAL_WAITS,
+    REUSE_STREAM_HANDLES,
     HELP,
     OPTION_COUNT
 };
@@ -75,6 +76,8 @@ static const struct {
     [PLAIN_MULTICAST] = {"plain-multicast", NULL, "allow ordinary accesses to multicast addresses"},
     [RETURN_ERRORS] = {"return-errors", NULL, "answer an illegal call with its error code"},
     [NO_OPTIONAL_WAITS] = {"no-optional-waits", NULL, "allocate, map and load beside running work"},
+    [REUSE_STREAM_HANDLES] = {"reuse-stream-handles", NULL,
+                              "give a new stream a destroyed one's handle"},
     [HELP] = {"help", NULL, "print this text"},
 };
 
@@ -254,6 +257,7 @@ static void choose_settings(const char *const given[OPTION_COUNT], struct settin
     settings->engine.seed = given[SEED] ? parse_integer(SEED, given[SEED], 0, UINT64_MAX) : seed;
     settings->return_errors = given[RETURN_ERRORS];
     settings->no_optional_waits = given[NO_OPTIONAL_WAITS];
+    settings->reuse_stream_handles = given[REUSE_STREAM_HANDLES];
     settings->late_start = given[LATE_START];
     settings->dirty_memory = given[DIRTY_MEMORY];
     settings->deadlock_seconds = given[DEADLOCK_AFTER] ? parse_seconds(given[DEADLOCK_AFTER]) : 30;

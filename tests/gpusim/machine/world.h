@@ -30,6 +30,7 @@ struct settings {
     struct gpusim_options engine;
     bool return_errors;
     bool no_optional_waits;
+    bool reuse_stream_handles;
     bool late_start;
     bool dirty_memory;
     double deadlock_seconds; /* 0 for never */

@@ -236,15 +236,27 @@ void grant(CUdeviceptr address, CUdevice device, CUmemAccess_flags access)
     OK(cuMemSetAccess(address, GRANULE, &right, 1));
 }
 
-CUmodule load_module(void)
+static const char *kernels_ptx(void)
 {
-    CUmodule module;
-    char ptx[sizeof kernels + 64];
+    static _Thread_local char ptx[sizeof kernels + 64];
     /* A scenario that lowers the capability still gets the machine's usual code. */
     snprintf(ptx, sizeof ptx, ".version 8.2\n.target sm_%d\n.address_size 64\n%s",
              model_named(world()->model.name)->capability < 90 ? 80 : 90, kernels);
-    OK(cuModuleLoadData(&module, ptx));
+    return ptx;
+}
+
+CUmodule load_module(void)
+{
+    CUmodule module;
+    OK(cuModuleLoadData(&module, kernels_ptx()));
     return module;
+}
+
+CUlibrary load_library(void)
+{
+    CUlibrary library;
+    OK(cuLibraryLoadData(&library, kernels_ptx(), NULL, NULL, 0, NULL, NULL, 0));
+    return library;
 }
 
 CUfunction kernel(const char *name)

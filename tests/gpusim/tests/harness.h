@@ -68,6 +68,7 @@ void grant(CUdeviceptr address, CUdevice device, CUmemAccess_flags access);
  *   meet: each block adds 1 to it, then spins until it reaches the value.
  *   broadcast: multimem.st, which GPUs before 9.0 lack. */
 CUmodule load_module(void);
+CUlibrary load_library(void);
 CUfunction kernel(const char *name);
 CUresult launch_blocks(CUfunction function, unsigned blocks, unsigned threads, CUstream stream,
                        CUdeviceptr address, uint32_t value);

@@ -215,3 +215,39 @@ STOPS(launch, a_cooperative_grid_that_does_not_fit, "only 32 fit at once", .mult
     cuLaunchCooperativeKernel(kernel("meet"), 33, 1, 1, 1, 1, 1, 0, NULL,
                               (void *[]){&(CUdeviceptr){new_word()}, &(uint32_t){33}});
 }
+
+static CUfunction library_kernel(CUlibrary library, const char *name)
+{
+    CUkernel found;
+    OK(cuLibraryGetKernel(&found, library, name));
+    return (CUfunction)found;
+}
+
+SCENARIO(libraries, a_kernel_runs_in_the_context_of_its_stream)
+{
+    CUfunction store = library_kernel(load_library(), "store");
+    CUstream stream = new_stream();
+    CUdeviceptr word = new_word();
+    use_device(1);
+    launch(store, stream, word, 7);
+    OK(cuStreamSynchronize(stream));
+    use_device(0);
+    CHECK(read_word(word) == 7);
+}
+
+STOPS(libraries, a_kernel_ends_with_its_library, "one that was destroyed")
+{
+    CUlibrary library = load_library();
+    CUfunction store = library_kernel(library, "store");
+    OK(cuLibraryUnload(library));
+    launch(store, NULL, new_word(), 7);
+}
+
+STOPS(libraries, a_first_launch_may_wait_for_a_kernel_that_spins, "deadlock",
+      .settings.deadlock_seconds = 1)
+{
+    CUlibrary library = load_library();
+    CUdeviceptr word = new_word();
+    launch(library_kernel(library, "await"), new_stream(), word, 7);
+    launch(library_kernel(library, "store"), new_stream(), word, 7);
+}
