@@ -158,7 +158,8 @@ static struct plan plan_with(const struct model *model, const struct call *call,
         &plan.work);
 
     double link_rate = algorithm == REDUCE_MULTICAST ? speeds->multicast_link : speeds->link;
-    double on_link = traffic.link * (double)call->bytes / link_rate;
+    double on_link =
+        traffic.link * (double)call->bytes * crowding_of(speeds, model->layout.ranks) / link_rate;
     double in_teams =
         stored * (shape->flags ? speeds->line_cost : 1) / (speeds->team * plan.work.lanes);
     /* Bulk steps overlap, so only one of them shows its latency. */
@@ -191,6 +192,31 @@ algorithms algorithms_possible(const struct model *model, const struct call *cal
     return algorithms_of(call->collective) & ~(switch_can ? 0 : 1 << REDUCE_MULTICAST);
 }
 
+static algorithms preferred(const struct model *model, const struct call *call)
+{
+    const struct preference *preferences = model->preferences[call->collective];
+    uint64_t bytes = call->bytes * (is_sliced(call->collective) ? 1 : model->layout.ranks);
+    for (uint32_t i = 0; i < MOST_PREFERENCES; i++)
+        if (bytes <= preferences[i].most_bytes)
+            return preferences[i].algorithms;
+    return 0;
+}
+
+static algorithms narrowed(algorithms choices, algorithms wanted)
+{
+    return choices & wanted ? choices & wanted : choices;
+}
+
+/* Flag steps do not overlap, so each adds its hops. More of them must win by the model's usual
+ * error. */
+static double handicapped(const struct plan *plan)
+{
+    const struct work *work = &plan->work;
+    bool repeats =
+        shapes[work->algorithm].flags && work->bytes > (uint64_t)work->lanes * work->chunk_bytes;
+    return plan->microseconds * (repeats ? 1.1 : 1);
+}
+
 struct plan plan_call(const struct model *model, const struct call *call)
 {
     if (model->cluster.domains > 1)
@@ -200,17 +226,18 @@ struct plan plan_call(const struct model *model, const struct call *call)
                                     : plan_with(model, call, COPY_LOCAL);
 
     algorithms choices = model->allowed[call->collective] & algorithms_possible(model, call);
-    if (choices & call->wishes.algorithms)
-        choices &= call->wishes.algorithms;
+    choices = narrowed(narrowed(choices, call->wishes.algorithms), preferred(model, call));
     if (!choices) /* multicast was forced */
         choices = 1 << REDUCE_TWOSHOT;
 
     struct plan best = {.microseconds = INFINITY};
-    for (enum algorithm algorithm = 0; algorithm < ALGORITHM_COUNT; algorithm++) {
-        if (!(choices >> algorithm & 1))
+    for (; choices; choices &= choices - 1) {
+        enum algorithm algorithm = __builtin_ctz(choices);
+        /* This runs on every enqueue, and most small calls need only one algorithm cut. */
+        if (latency_of(model->speeds, algorithm) >= handicapped(&best))
             continue;
         struct plan plan = plan_with(model, call, algorithm);
-        if (plan.microseconds < best.microseconds)
+        if (handicapped(&plan) < handicapped(&best))
             best = plan;
     }
     if (best.work.algorithm == REDUCE_MULTICAST)
@@ -251,11 +278,14 @@ double plan_exchange_microseconds(const struct model *model, uint64_t bytes, uin
     if (remote)
         return model->speeds->network_hop * (double)rounds + (double)bytes / model->nic_rate;
     return latency_of(model->speeds, EXCHANGE_MESSAGES) * (double)rounds +
-           (double)bytes / model->speeds->link;
+           (double)bytes * crowding_of(model->speeds, model->layout.ranks) / model->speeds->link;
 }
 
 bool model_wants_multicast(const struct model *model)
 {
+    for (uint32_t i = 0; i < MOST_PREFERENCES; i++)
+        if (model->preferences[COLLECTIVE_ALLREDUCE][i].algorithms >> REDUCE_MULTICAST & 1)
+            return true;
     struct model with = *model;
     with.multicast = true;
     struct call large = {

@@ -10,13 +10,22 @@
 /* A set of algorithms, with a bit for each. */
 typedef uint32_t algorithms;
 
+/* What a setting picks for calls up to a size of the whole buffer, where they can use it. */
+struct preference {
+    uint64_t most_bytes;
+    algorithms algorithms;
+};
+
+enum { MOST_PREFERENCES = 6 };
+
 struct model {
     const struct speeds *speeds;
     struct cluster cluster;
     struct layout layout; /* of this rank's domain; all have the same lanes and parts */
     uint32_t min_lanes;
     bool multicast;
-    algorithms allowed[COLLECTIVE_COUNT]; /* never empty */
+    algorithms allowed[COLLECTIVE_COUNT];                              /* never empty */
+    struct preference preferences[COLLECTIVE_COUNT][MOST_PREFERENCES]; /* the first that fits */
 
     /* Between domains. */
     uint32_t slot_bytes;      /* the longest message */

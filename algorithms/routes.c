@@ -119,6 +119,19 @@ static void cut(const struct model *model, const struct call *call, struct plan 
     route->lag = route->all_items > work->lanes ? 2 : 1;
 }
 
+/* What the stages within a domain take on the busiest link. */
+static double in_domain_of(const struct model *model, const struct plan *plan)
+{
+    enum collective collective = plan->route.collective;
+    double g = model->cluster.largest;
+    double blocks = !is_sliced(collective)               ? plan->route.domains
+                    : collective == COLLECTIVE_ALLREDUCE ? 2 / g
+                                                         : 1 / g;
+    return (g - 1) * blocks * (double)plan->work.bytes * crowding_of(model->speeds, g) /
+           model->speeds->link;
+}
+
+/* The stages of one item follow each other, and those of a lane's items overlap. */
 static double microseconds_of(const struct model *model, const struct plan *plan)
 {
     const struct rail_route *route = &plan->route;
@@ -131,9 +144,12 @@ static double microseconds_of(const struct model *model, const struct plan *plan
     double windows =
         (double)divide_up(route->all_items, (uint64_t)plan->work.lanes * route->window);
     double in_flight = (windows - 1) * (effort.returns ? effort.hops : 1) * speeds->network_hop;
-    double in_domain = model->cluster.largest > 1 ? 2 * (speeds->hop + speeds->fence) : 0;
-    return in_domain + effort.hops * speeds->network_hop +
-           fmax(effort.bytes * share / model->nic_rate, in_flight);
+    double latency = (model->cluster.largest > 1 ? 2 * (speeds->hop + speeds->fence) : 0) +
+                     effort.hops * speeds->network_hop;
+    double between = fmax(effort.bytes * share / model->nic_rate, in_flight);
+    double within = in_domain_of(model, plan);
+    return latency + fmax(between, within) +
+           fmin(between, within) * plan->work.lanes / (double)route->all_items;
 }
 
 static struct plan plan_with(const struct model *model, const struct call *call,

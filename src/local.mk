@@ -58,6 +58,7 @@ libcore_la_SOURCES = \
 	src/base/identifiers.h src/base/nic.c \
 	src/base/settings/audit.c src/base/settings/audit.h src/base/settings/sources.c \
 	src/base/settings/sources.h src/base/settings/table.c src/base/settings/table.h \
+	src/base/settings/ranges.c src/base/settings/ranges.h \
 	src/base/settings/value.c src/base/settings/value.h src/base/settings/view.h \
 	src/cuda/allocator.h $(algorithm_headers)
 

@@ -2,7 +2,7 @@
 
 #include "src/base/log.h"
 #include "src/base/settings/audit.h"
-#include "src/base/settings/value.h"
+#include "src/base/settings/ranges.h"
 #include "src/base/settings/view.h"
 
 #include <string.h>
@@ -34,6 +34,13 @@ const char *setting_word(enum setting setting, int64_t value)
     return word ? *word : NULL;
 }
 
+/* No value holds the ranges of several audiences. */
+static bool is_shown_as_given(const struct description *row, struct span text)
+{
+    return row->kind == KIND_TEXT ||
+           (row->kind == KIND_RANGES && memchr(text.start, ':', text.length));
+}
+
 static struct reading read_given(const struct sources *sources, enum setting setting)
 {
     const struct description *row = &setting_table[setting];
@@ -44,7 +51,7 @@ static struct reading read_given(const struct sources *sources, enum setting set
         reading.value = row->fallback;
         text_append(reading.complaint, FAILURE_BYTES, "%s%s is \"%.*s\". Use %s.", row->name,
                     reading.origin.text, SPAN_SHOWN(shown), value_choices(row).text);
-    } else if (row->kind == KIND_TEXT && reading.is_set) {
+    } else if (reading.is_set && is_shown_as_given(row, given.value)) {
         memcpy(reading.shown.text, given.value.start, given.value.length);
     } else {
         reading.shown = value_show(row, reading.value);
@@ -106,6 +113,20 @@ enum status settings_read(struct settings *settings)
     }
     sources_free(&sources);
     return status;
+}
+
+void settings_fit(struct settings *settings, struct audience audience)
+{
+    struct sources sources;
+    sources_load(MACHINE_CONF_FILE, &sources);
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        const struct description *row = &setting_table[setting];
+        if (row->kind != KIND_RANGES)
+            continue;
+        struct reading reading = read_from(&sources, setting);
+        ranges_parse(row->words, span_of(reading.shown.text), audience, &settings->values[setting]);
+    }
+    sources_free(&sources);
 }
 
 enum status settings_check_network(void)

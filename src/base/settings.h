@@ -110,6 +110,23 @@ static inline unsigned list_for(int64_t lists, enum function function)
     return (uint64_t)lists >> 8 * function & 0xff;
 }
 
+/* The setting of a collective's algorithm has ranges of sizes, for the communicators that it
+ * names. After the last comes "auto" without end. */
+enum { MOST_RANGES = 6 };
+#define NO_END UINT64_MAX
+
+struct size_range {
+    uint32_t word;
+    uint64_t most_bytes; /* of the whole buffer */
+};
+
+struct audience {
+    uint32_t ranks;
+    bool on_gpu;
+};
+
+struct size_range range_at(int64_t value, unsigned place);
+
 /* Settings are read at each use, since programs change their environment after loading us. */
 enum status setting_read(enum setting setting, int64_t *value);
 
@@ -117,6 +134,10 @@ enum status setting_read(enum setting setting, int64_t *value);
  * network are checked apart, so that they cannot stop a job that needs no network. */
 enum status settings_read(struct settings *settings);
 enum status settings_check_network(void);
+
+/* Reads again those that depend on the communicator, once its size is known. settings_read has
+ * checked their text for all communicators. */
+void settings_fit(struct settings *settings, struct audience audience);
 
 /* Any setting's value, in its clean spelling. */
 enum status setting_read_text(enum setting setting, char text[SETTING_TEXT_BYTES]);

@@ -11,10 +11,12 @@ enum status forecast_model(const struct profile *sample, uint32_t ranks, uint32_
                            struct model *model)
 {
     *model = (struct model){0};
+    struct profile fitted = *sample;
+    settings_fit(&fitted.settings, (struct audience){ranks, sample->on_gpu});
     struct profile *profiles = calloc(ranks, sizeof *profiles);
     uint32_t *leaders = calloc(ranks, sizeof *leaders);
     for (uint32_t rank = 0; profiles && rank < ranks; rank++) {
-        profiles[rank] = *sample;
+        profiles[rank] = fitted;
         profiles[rank].rungs &= rungs_from(RUNG_VMM);
         profiles[rank].machine = rank - rank % domain;
         memcpy(profiles[rank].uuid, &rank, sizeof rank);
@@ -56,7 +58,8 @@ static enum status count_link_bytes(struct model model, struct call call, const 
                                     double *bytes)
 {
     static const struct speeds only_links = {.link = 1, .multicast_link = 1, .team = INFINITY};
-    model.speeds = &only_links;
+    static const struct speeds only_nics = {.link = INFINITY, .team = INFINITY};
+    model.speeds = chosen->work.algorithm == COLLECTIVE_ACROSS ? &only_nics : &only_links;
     model.nic_rate = 1;
     model.forced_schedule = 1U << chosen->route.schedule;
     call.wishes.algorithms = 1U << chosen->work.algorithm;
@@ -74,6 +77,6 @@ enum status forecast_call(const struct model *model, const struct call *call,
     *forecast = (struct forecast){
         algorithm_name(plan.work.algorithm),
         plan.work.algorithm == COLLECTIVE_ACROSS ? schedule_name(plan.route.schedule) : NULL,
-        plan.work.lanes, .microseconds = plan.microseconds};
+        plan.work.lanes, .microseconds = model->speeds->launch + plan.microseconds};
     return count_link_bytes(*model, *call, &plan, &forecast->link_bytes);
 }

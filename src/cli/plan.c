@@ -79,7 +79,7 @@ static void print_text(const struct question *question, const struct model *mode
                question->nic_gigabits);
     else
         printf("in one domain, %s multicast\n", model->multicast ? "with" : "without");
-    puts("Times are modelled, not measured, and leave out the launch.\n");
+    puts("Times are modelled, not measured.\n");
     printf("%14s  %-16s %5s %14s %12s %12s\n", "size (B)", "algorithm", "lanes",
            across ? "NIC (B)" : "link (B)", "time (us)", "busbw (GB/s)");
     for (uint32_t i = 0; i < question->size_count; i++) {

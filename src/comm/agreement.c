@@ -2,6 +2,8 @@
 
 #include "src/comm/domains.h"
 
+_Static_assert(MOST_PREFERENCES - MOST_RANGES == 0, "the model takes all of a setting");
+
 static enum status check_alike(const struct profile *profiles, uint32_t ranks)
 {
     for (uint32_t rank = 1; rank < ranks; rank++) {
@@ -45,25 +47,39 @@ const char *multicast_obstacle(const struct profile *profile)
     return profile->on_gpu && best_rung(profile->rungs) > RUNG_VMM ? "it would need VMM" : NULL;
 }
 
+static const struct {
+    enum setting forcing;
+    enum function function;
+} names[COLLECTIVE_COUNT] = {
+    [COLLECTIVE_ALLREDUCE] = {SETTING_ALLREDUCE_ALGO, FUNCTION_ALLREDUCE},
+    [COLLECTIVE_REDUCESCATTER] = {SETTING_REDUCESCATTER_ALGO, FUNCTION_REDUCESCATTER},
+    [COLLECTIVE_REDUCE] = {SETTING_REDUCE_ALGO, FUNCTION_REDUCE},
+    [COLLECTIVE_ALLTOALL] = {SETTING_ALLTOALL_ALGO, FUNCTION_COUNT},
+    [COLLECTIVE_ALLGATHER] = {SETTING_ALLGATHER_ALGO, FUNCTION_ALLGATHER},
+    [COLLECTIVE_GATHER] = {SETTING_GATHER_ALGO, FUNCTION_COUNT},
+    [COLLECTIVE_SCATTER] = {SETTING_SCATTER_ALGO, FUNCTION_COUNT},
+    [COLLECTIVE_BROADCAST] = {SETTING_BROADCAST_ALGO, FUNCTION_BROADCAST},
+};
+
+enum setting algorithm_setting(enum collective collective)
+{
+    return names[collective].forcing;
+}
+
+static struct preference preference_at(const struct settings *settings, enum collective collective,
+                                       unsigned place)
+{
+    enum setting setting = algorithm_setting(collective);
+    struct size_range range = range_at(settings->values[setting], place);
+    return (struct preference){range.most_bytes,
+                               algorithms_named(collective, setting_word(setting, range.word))};
+}
+
 /* A forced algorithm goes before NCCL_PROTO, which has lists for only some collectives. */
 static algorithms allowed_by(const struct settings *settings, enum collective collective)
 {
-    static const struct {
-        enum setting forcing;
-        enum function function;
-    } names[COLLECTIVE_COUNT] = {
-        [COLLECTIVE_ALLREDUCE] = {SETTING_ALLREDUCE_ALGO, FUNCTION_ALLREDUCE},
-        [COLLECTIVE_REDUCESCATTER] = {SETTING_REDUCESCATTER_ALGO, FUNCTION_REDUCESCATTER},
-        [COLLECTIVE_REDUCE] = {SETTING_REDUCE_ALGO, FUNCTION_REDUCE},
-        [COLLECTIVE_ALLTOALL] = {SETTING_ALLTOALL_ALGO, FUNCTION_COUNT},
-        [COLLECTIVE_ALLGATHER] = {SETTING_ALLGATHER_ALGO, FUNCTION_ALLGATHER},
-        [COLLECTIVE_GATHER] = {SETTING_GATHER_ALGO, FUNCTION_COUNT},
-        [COLLECTIVE_SCATTER] = {SETTING_SCATTER_ALGO, FUNCTION_COUNT},
-        [COLLECTIVE_BROADCAST] = {SETTING_BROADCAST_ALGO, FUNCTION_BROADCAST},
-    };
-    enum setting forcing = names[collective].forcing;
-    algorithms forced =
-        algorithms_named(collective, setting_word(forcing, settings->values[forcing]));
+    struct preference first = preference_at(settings, collective, 0);
+    algorithms forced = first.most_bytes == NO_END ? first.algorithms : 0;
     if (forced || names[collective].function == FUNCTION_COUNT)
         return forced ? forced : algorithms_of(collective);
 
@@ -134,8 +150,11 @@ enum status agree(struct profile *profiles, uint32_t ranks, uint32_t rank, uint3
         lay_out_for_network(settings, rank, lanes, model);
     else
         model->layout = layout_make(ranks, lanes, settings->values[SETTING_CHUNK_SIZE]);
-    for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++)
+    for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {
         model->allowed[collective] = allowed_by(settings, collective);
+        for (unsigned place = 0; place < MOST_PREFERENCES; place++)
+            model->preferences[collective][place] = preference_at(settings, collective, place);
+    }
     if (settings->values[SETTING_REPRODUCIBLE] &&
         model->allowed[COLLECTIVE_ALLREDUCE] == 1 << REDUCE_MULTICAST)
         return fail(

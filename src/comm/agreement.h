@@ -26,6 +26,8 @@ struct profile {
     uint32_t sharers;     /* ranks on its GPU, which agreement works out */
 };
 
+enum setting algorithm_setting(enum collective collective);
+
 /* Every rank reaches the same model, but for its own domain's layout, or the same error.
  * `model->multicast` says whether to try. leaders[r] becomes the lowest rank of rank r's domain.
  * The model's cluster must be freed either way. */

@@ -56,6 +56,8 @@ enum status comm_create(const struct comm_options *options, struct comm **create
 static enum status compare_profiles(struct comm *comm, struct bootstrap *bootstrap,
                                     struct profile *profiles, uint32_t *scratch)
 {
+    settings_fit(&comm->profile.settings,
+                 (struct audience){bootstrap->ranks, comm->profile.on_gpu});
     TRY(bootstrap_locate(bootstrap, scratch));
     comm->profile.machine = scratch[bootstrap->rank];
     for (uint32_t rank = 0; rank < bootstrap->ranks; rank++)

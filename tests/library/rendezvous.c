@@ -22,9 +22,20 @@ static void differ_in_a_setting(struct rank *rank)
     require(!rank->comm, "a failed init left a handle");
 }
 
+/* What they say of other communicators does not matter. */
+static void differ_in_a_range(struct rank *rank)
+{
+    force_algorithm(ALLREDUCE, rank->rank == 0   ? "3 cpus: oneshot to 1K"
+                               : rank->rank == 1 ? "oneshot to 1024; 3 gpus: twoshot"
+                                                 : "3 cpus: oneshot to 2K");
+    require_result(rank_join(rank, NULL), ncclInvalidUsage,
+                   "is oneshot to 1K on rank 0 but oneshot to 2K on rank 2");
+}
+
 Test(host, settings_must_agree)
 {
     run_ranks(3, differ_in_a_setting);
+    run_ranks(3, differ_in_a_range);
 }
 
 /* The others arrive only after rank 1 has failed. */

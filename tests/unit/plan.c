@@ -8,8 +8,8 @@
 
 enum { KIB = 1 << 10, MIB = 1 << 20 };
 
-/* What H100s with the current environment would agree on. */
-static struct model h100_model(uint32_t ranks)
+/* What GPUs on a switch would agree on, with the current environment. */
+static struct model gpu_model(uint32_t generation, uint32_t ranks)
 {
     struct profile profiles[MAX_DOMAIN_RANKS];
     for (uint32_t rank = 0; rank < ranks; rank++) {
@@ -17,15 +17,21 @@ static struct model h100_model(uint32_t ranks)
                                           .multicast = true,
                                           .nvlink = true,
                                           .rungs = rungs_from(RUNG_VMM),
-                                          .generation = 9,
+                                          .generation = generation,
                                           .resident_teams = 132,
                                           .uuid = {rank}};
         cr_assert_eq(settings_read(&profiles[rank].settings), STATUS_OK);
+        settings_fit(&profiles[rank].settings, (struct audience){ranks, .on_gpu = true});
     }
     struct model model;
     uint32_t leaders[MAX_DOMAIN_RANKS];
     cr_assert_eq(agree(profiles, ranks, 0, leaders, &model), STATUS_OK);
     return model;
+}
+
+static struct model h100_model(uint32_t ranks)
+{
+    return gpu_model(9, ranks);
 }
 
 static struct plan plan_for(const struct model *model, enum collective collective, uint64_t bytes,
@@ -55,6 +61,55 @@ Test(plan, each_algorithm_has_its_range_on_8_gpus)
                  COPY_DIRECT_FLAG);
     cr_assert_eq(plan_for(&model, COLLECTIVE_ALLTOALL, MIB, TYPE_U8, OP_SUM).work.algorithm,
                  COPY_DIRECT);
+}
+
+/* Flag steps do not overlap, so each further one is another hop. */
+static uint64_t hops_of(struct plan plan)
+{
+    const struct work *work = &plan.work;
+    uint64_t steps = divide_up(work->bytes, (uint64_t)work->lanes * work->chunk_bytes);
+    return steps * (work->algorithm == REDUCE_MULTICAST              ? 4
+                    : strstr(algorithm_name(work->algorithm), "two") ? 2
+                                                                     : 1);
+}
+
+Test(plan, every_size_keeps_to_its_hops_on_8_gpus_of_every_generation)
+{
+    static const enum collective of_blocks[] = {COLLECTIVE_ALLTOALL, COLLECTIVE_ALLGATHER,
+                                                COLLECTIVE_REDUCESCATTER};
+    for (uint32_t generation = 8; generation <= 10; generation++) {
+        struct model model = gpu_model(generation, 8);
+        for (uint64_t bytes = 128; bytes <= MIB; bytes += 128) {
+            struct plan plan = plan_for(&model, COLLECTIVE_ALLREDUCE, bytes, TYPE_BF16, OP_SUM);
+            bool kept = hops_of(plan) <= (bytes <= 32 * KIB ? 1 : 2) &&
+                        (bytes > 256 * KIB || algorithm_uses_flags(plan.work.algorithm));
+            for (size_t i = 0; i < COUNT_OF(of_blocks); i++)
+                kept &= hops_of(plan_for(&model, of_blocks[i], bytes / 8, TYPE_BF16, OP_SUM)) == 1;
+            if (!kept)
+                cr_assert_fail("%lu bytes on generation %u", bytes, generation);
+        }
+    }
+}
+
+Test(plan, ranges_pick_by_the_whole_buffer_for_their_communicators)
+{
+    setenv("NCCL_TUTTI_ALLREDUCE_ALGO",
+           "2 gpus: multicast to 1K; 8 cpus: oneshot; 8 gpus: twoshot to 1K, multicast to 4K", 1);
+    setenv("NCCL_TUTTI_ALLGATHER_ALGO", "direct to 8K", 1);
+    struct model two = h100_model(2), four = h100_model(4), eight = h100_model(8);
+    cr_assert_eq(allreduce_for(&two, KIB, TYPE_F32, OP_SUM), REDUCE_MULTICAST);
+    cr_assert_eq(allreduce_for(&four, KIB, TYPE_F32, OP_SUM), REDUCE_ONESHOT_FLAG);
+    cr_assert_eq(allreduce_for(&eight, KIB, TYPE_F32, OP_SUM), REDUCE_TWOSHOT);
+    cr_assert_eq(allreduce_for(&eight, KIB + 4, TYPE_F32, OP_SUM), REDUCE_MULTICAST);
+    cr_assert_eq(allreduce_for(&eight, KIB + 4, TYPE_F32, OP_MAX), REDUCE_ONESHOT_FLAG);
+    cr_assert_eq(allreduce_for(&eight, 4 * KIB + 4, TYPE_F32, OP_SUM), REDUCE_ONESHOT_FLAG);
+    for (uint64_t block = KIB; block <= KIB + 1; block++)
+        cr_assert_eq(plan_for(&eight, COLLECTIVE_ALLGATHER, block, TYPE_U8, OP_SUM).work.algorithm,
+                     block == KIB ? COPY_DIRECT : COPY_DIRECT_FLAG);
+
+    setenv("NCCL_TUTTI_REPRODUCIBLE", "1", 1);
+    eight = h100_model(8);
+    cr_assert_eq(allreduce_for(&eight, 2 * KIB, TYPE_F32, OP_SUM), REDUCE_ONESHOT_FLAG);
 }
 
 Test(plan, the_switch_gets_only_what_it_sums_as_we_do)

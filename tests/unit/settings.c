@@ -33,12 +33,32 @@ Test(settings, spelling_does_not_matter)
                      "direct");
 }
 
+Test(settings, ranges_may_be_spelt_loosely)
+{
+    cr_assert_eq(parsed(SETTING_REDUCE_ALGO, "\"OneShot  TO\t32 KiB ,twoshot to 0x100000;\"\r"),
+                 parsed(SETTING_REDUCE_ALGO, "oneshot to 32K, twoshot to 1M"));
+}
+
 Test(settings, bad_values_are_named)
 {
     char long_text[SETTING_TEXT_BYTES + 1] = "";
     memset(long_text, 'x', SETTING_TEXT_BYTES);
     check_refused(SETTING_ALLREDUCE_ALGO, "ring",
                   "auto, oneshot-flag, oneshot, twoshot-flag, twoshot, multicast");
+    static const char *const ranges[] = {
+        "oneshot to 3K",
+        "oneshot to 4K, twoshot to 4K",
+        "oneshot, twoshot",
+        "oneshot to",
+        "oneshot to 1K,",
+        "8: oneshot",
+        "0 gpus: oneshot",
+        "8 gpus:",
+        "oneshot; 2 gpus: ring",
+        "auto to 1,auto to 2,auto to 4,auto to 8,auto to 16,auto to 32,auto",
+    };
+    for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++)
+        check_refused(SETTING_ALLREDUCE_ALGO, ranges[i], "rising powers of two");
     check_refused(SETTING_CHUNK_SIZE, "100", "from 1024 to 16777216");
     check_refused(SETTING_CHUNK_SIZE, "4Kx", "Use a number");
     check_refused(SETTING_CHUNK_SIZE, "18014398509481988K", "Use a number");

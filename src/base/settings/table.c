@@ -4,9 +4,9 @@
 
 #define DISTANCES WORDS("LOC", "NVL", "NVB", "C2C", "PIX", "PXB", "P2C", "PXN", "PHB", "SYS")
 
-#define FORCING(collective, called, ...)                                           \
-    [SETTING_##collective##_ALGO] = {"NCCL_TUTTI_" #collective "_ALGO", KIND_WORD, \
-                                     "Forces the algorithm of " called ".",        \
+#define FORCING(collective, called, ...)                                                         \
+    [SETTING_##collective##_ALGO] = {"NCCL_TUTTI_" #collective "_ALGO", KIND_RANGES,             \
+                                     "Forces the algorithm of " called ", or picks it by size.", \
                                      WORDS("auto", __VA_ARGS__), .must_agree = true}
 
 /* A list of the first `count` words for each function. */

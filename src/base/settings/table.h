@@ -13,6 +13,7 @@ enum kind {
     KIND_DISTANCE, /* a word, or one of NCCL's old numbers for them */
     KIND_LIST,     /* of words */
     KIND_LISTS,    /* a list for each function */
+    KIND_RANGES,   /* a word, or words by size for each kind of communicator */
 };
 
 struct description {

@@ -1,10 +1,10 @@
 #include "src/base/settings/value.h"
 
+#include "src/base/settings/ranges.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-
-#define APPEND(phrase, ...) text_append((phrase)->text, SETTING_TEXT_BYTES, __VA_ARGS__)
 
 static const char *const functions[FUNCTION_COUNT + 1] = {"broadcast", "reduce", "allgather",
                                                           "reducescatter", "allreduce"};
@@ -26,7 +26,7 @@ static int suffix_shift(struct span suffix)
     return place < 0 ? -1 : place / 3 * 10;
 }
 
-static bool parse_number(struct span text, int64_t *value)
+bool number_parse(struct span text, int64_t *value)
 {
     char digits[32] = "", *end;
     text_append(digits, sizeof digits, "%.*s", (int)text.length, text.start);
@@ -44,14 +44,14 @@ static bool parse_switch(struct span text, int64_t *value)
     static const char *const words[] = {"off", "on", "false", "true", "no", "yes", NULL};
     int place = span_find(text, words);
     *value = place % 2;
-    return place >= 0 || parse_number(text, value);
+    return place >= 0 || number_parse(text, value);
 }
 
 static bool parse_old_distance(struct span text, int64_t *value)
 {
     static const int distances[] = {DISTANCE_LOC, DISTANCE_PIX, DISTANCE_PXB, DISTANCE_PHB};
     int64_t number;
-    if (!parse_number(text, &number) || number < 0)
+    if (!number_parse(text, &number) || number < 0)
         return false;
     *value = number < 4 ? distances[number] : DISTANCE_SYS;
     return true;
@@ -110,7 +110,7 @@ bool value_parse(const struct description *row, struct span text, int64_t *value
     case KIND_TEXT: return text.length < SETTING_TEXT_BYTES;
     case KIND_NUMBER:
     case KIND_SWITCH:
-        return (row->kind == KIND_SWITCH ? parse_switch : parse_number)(text, value) &&
+        return (row->kind == KIND_SWITCH ? parse_switch : number_parse)(text, value) &&
                *value >= row->least && *value <= row->most;
     case KIND_WORD:
     case KIND_DISTANCE:
@@ -118,6 +118,9 @@ bool value_parse(const struct description *row, struct span text, int64_t *value
         return *value >= 0 || (row->kind == KIND_DISTANCE && parse_old_distance(text, value));
     case KIND_LIST: return parse_list(row->words, text, value);
     case KIND_LISTS: return parse_lists(row->words, text, value);
+    case KIND_RANGES:
+        return text.length < SETTING_TEXT_BYTES &&
+               ranges_parse(row->words, text, (struct audience){0}, value);
     }
     return false;
 }
@@ -154,6 +157,8 @@ struct phrase value_show(const struct description *row, int64_t value)
     struct phrase shown = {""};
     if (row->kind == KIND_TEXT || value < row->least)
         return shown;
+    if (row->kind == KIND_RANGES)
+        return ranges_show(row->words, value);
     if (row->kind == KIND_LISTS)
         append_lists(&shown, row->words, value);
     else if (row->kind == KIND_LIST)
@@ -180,6 +185,11 @@ struct phrase value_choices(const struct description *row)
     }
     if (row->kind == KIND_DISTANCE)
         APPEND(&choices, ", or a number from 0 to 4");
+    if (row->kind == KIND_RANGES && row->words)
+        APPEND(&choices,
+               ", or up to %d ranges that end at rising powers of two, as in 8 gpus: %s to 32K, "
+               "%s to 64M",
+               MOST_RANGES, row->words[1], row->words[2]);
     if (row->kind == KIND_LISTS) {
         APPEND(&choices, ", as in LIST;FUNCTION:LIST for ");
         append_words(&choices, functions, all_words(functions), ", ");

@@ -9,6 +9,11 @@ struct phrase {
     char text[SETTING_TEXT_BYTES];
 };
 
+#define APPEND(phrase, ...) text_append((phrase)->text, SETTING_TEXT_BYTES, __VA_ARGS__)
+
+/* With C's prefixes, and suffixes such as K or MiB. */
+bool number_parse(struct span text, int64_t *value);
+
 /* Takes trimmed text. If that is empty, the value is the default. */
 bool value_parse(const struct description *row, struct span text, int64_t *value);
 
