@@ -20,7 +20,7 @@ examples_DATA = examples/allreduce.c examples/moe_layer.cu
 
 # Manual pages are made from --help, so a cross build has none.
 if NATIVE_BUILD
-command_pages = $(patsubst %,packaging/tutti-%.1,run info status plan)
+command_pages = $(patsubst %,packaging/tutti-%.1,run info status plan tune)
 bench_pages = $(patsubst perf/%,packaging/%.1,$(filter perf/%,$(bin_PROGRAMS)))
 man1_MANS = packaging/tutti.1 $(command_pages) $(bench_pages)
 CLEANFILES += $(man1_MANS)

@@ -15,8 +15,9 @@ check_PROGRAMS += tests/unit/suite
 TESTS += tests/unit/suite
 tests_unit_suite_SOURCES = tests/unit/arithmetic.c tests/unit/plan.c tests/unit/rails.c tests/unit/settings.c \
 	tests/support/reference.c tests/support/reference.h
+tests_unit_suite_SOURCES += tests/unit/crossovers.c src/cli/tune/crossovers.c
 tests_unit_suite_CPPFLAGS = $(criterion_cppflags)
-tests_unit_suite_LDADD = libcore.la $(CRITERION_LIBS)
+tests_unit_suite_LDADD = libcore.la $(CRITERION_LIBS) -lm
 tests_unit_suite_LDFLAGS = -no-install
 
 # The library as it ships. Its suites are named host and gpu.

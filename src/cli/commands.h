@@ -19,6 +19,7 @@ enum exit_status command_run(int count, char **arguments);
 enum exit_status command_info(int count, char **arguments);
 enum exit_status command_status(int count, char **arguments);
 enum exit_status command_plan(int count, char **arguments);
+enum exit_status command_tune(int count, char **arguments);
 
 /* Prints one line on standard error, and gives `status`. */
 enum exit_status complain(enum exit_status status, const char *format, ...)

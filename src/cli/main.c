@@ -17,6 +17,8 @@ static const struct {
      command_status},
     {"plan", "Show the algorithm and the modelled time of an operation on any cluster",
      command_plan},
+    {"tune", "Measure which algorithm is fastest at each size, and write that as settings",
+     command_tune},
 };
 
 enum exit_status complain(enum exit_status status, const char *format, ...)

@@ -1,28 +1,13 @@
 #include "src/cli/question.h"
 
-#include "src/base/span.h"
 #include "src/bootstrap/wire.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define SEE_HELP " See `tutti plan --help`."
 
 enum { GPUS_OF_A_BOARD = 8, MOST_GIGABITS = 100000 };
-static const uint64_t largest_size = 1ULL << 40;
-
-static const struct operation operations[] = {
-    {"allreduce", .collective = COLLECTIVE_ALLREDUCE},
-    {"reducescatter", COLLECTIVE_REDUCESCATTER, .has_blocks = true},
-    {"reduce", COLLECTIVE_REDUCE, .has_root = true},
-    {"alltoall", COLLECTIVE_ALLTOALL, .has_blocks = true},
-    {"allgather", COLLECTIVE_ALLGATHER, .has_blocks = true},
-    {"gather", COLLECTIVE_GATHER, .has_blocks = true, .has_root = true},
-    {"scatter", COLLECTIVE_SCATTER, .has_blocks = true, .has_root = true},
-    {"broadcast", COLLECTIVE_BROADCAST, .has_root = true},
-    {"sendrecv", .collective = MESSAGE_SEND},
-};
 
 static const struct gpu_kind gpu_kinds[] = {
     {"h100", 9, 132, .nvlink = true, .multicast = true},
@@ -31,43 +16,11 @@ static const struct gpu_kind gpu_kinds[] = {
     {"pcie", 8, 108, .nvlink = false},
 };
 
-static enum exit_status take_operation(struct question *question, const char *word)
+static enum exit_status add_size(struct question *question, const char *word)
 {
-    for (size_t i = 0; i < COUNT_OF(operations); i++)
-        if (!strcmp(word, operations[i].name))
-            question->operation = &operations[i];
-    return question->operation
-               ? EXIT_DONE
-               : complain(EXIT_MISUSED, "there is no operation '%s'." SEE_HELP, word);
-}
-
-static enum exit_status take_size(struct question *question, const char *word)
-{
-    static const char units[] = "KMGT";
-    char *end;
-    double size = strtod(word, &end);
-    const char *unit = *end && !end[1] ? strchr(units, capital(*end)) : NULL;
-    if (unit)
-        size *= (double)(1ULL << 10 * (unit - units + 1));
-    if ((*end && !unit) || !(size >= 1 && size <= (double)largest_size))
-        return complain(EXIT_MISUSED, "'%s' is no size from 1 to 1T, such as 512, 4K or 1.5M.",
-                        word);
     if (question->size_count == MOST_SIZES)
         return complain(EXIT_MISUSED, "plan takes at most %d sizes.", MOST_SIZES);
-    question->sizes[question->size_count++] = (uint64_t)size;
-    return EXIT_DONE;
-}
-
-static enum exit_status take_number(const char *option, const char *word, long most,
-                                    uint32_t *number)
-{
-    char *end;
-    long value = strtol(word, &end, 10);
-    if (*end || value < 1 || value > most)
-        return complain(EXIT_MISUSED, "%s takes a number from 1 to %ld, not '%s'.", option, most,
-                        word);
-    *number = value;
-    return EXIT_DONE;
+    return take_size(word, &question->sizes[question->size_count++]);
 }
 
 static enum exit_status take_gpu(struct question *question, const char *word)
@@ -135,8 +88,10 @@ enum exit_status question_parse(int count, char **arguments, struct question *qu
             question->as_json = true;
         else if (*word == '-')
             status = take_option(question, word, ++i < count ? arguments[i] : "");
+        else if (question->operation)
+            status = add_size(question, word);
         else
-            status = (question->operation ? take_size : take_operation)(question, word);
+            status = take_operation("plan", word, &question->operation);
         if (status != EXIT_DONE)
             return status;
     }

@@ -2,16 +2,9 @@
 #ifndef TUTTI_CLI_QUESTION_H
 #define TUTTI_CLI_QUESTION_H
 
-#include "algorithms/work.h"
-#include "src/cli/commands.h"
+#include "src/cli/words.h"
 
 enum { MOST_SIZES = 64 };
-
-struct operation {
-    const char *name;
-    enum collective collective;
-    bool has_blocks, has_root;
-};
 
 struct gpu_kind {
     const char *name;

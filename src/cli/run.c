@@ -1,18 +1,12 @@
 /* `tutti run`. docs/tool.md describes it. */
 #include "src/base/span.h"
-#include "src/cli/commands.h"
+#include "src/cli/home.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define LIBRARY "libnccl.so.2"
-
-/* As they were configured. local.mk writes them. */
-extern const char tool_folder[], library_folder[], from_tool_to_library[];
 
 static const char help[] =
     "Usage: tutti run [--] COMMAND [ARGUMENT...]\n"
@@ -21,31 +15,6 @@ static const char help[] =
     "with this tool to LD_PRELOAD, and keeps what is there.\n"
     "\n"
     "The exit status is the program's, or 126 if it cannot be run and 127 if it is not found.\n";
-
-static bool ends_with(const char *text, const char *ending)
-{
-    return strlen(text) >= strlen(ending) && !strcmp(text + strlen(text) - strlen(ending), ending);
-}
-
-/* Never another installation's, even if this one's is missing. */
-static enum exit_status find_library(char library[PATH_MAX])
-{
-    char home[PATH_MAX], installed[PATH_MAX], wanted[2 * PATH_MAX];
-    if (!realpath("/proc/self/exe", home))
-        return complain(EXIT_FAILED, "cannot find this tool's own folder in /proc/self/exe: %m.");
-    *strrchr(home, '/') = '\0';
-    if (realpath(tool_folder, installed) && !strcmp(home, installed))
-        snprintf(wanted, sizeof wanted, "%s/" LIBRARY, library_folder);
-    else
-        snprintf(wanted, sizeof wanted, "%s/%s/" LIBRARY, home,
-                 ends_with(home, "/src/cli") ? "../../.libs" : from_tool_to_library);
-    if (!realpath(wanted, library) || access(library, R_OK) != 0)
-        return complain(EXIT_FAILED,
-                        "cannot read the library %s: %m. Build or install it, and move an "
-                        "installation only as a whole.",
-                        wanted);
-    return EXIT_DONE;
-}
 
 static enum exit_status set_list(const char *name, struct span before, const char *entry,
                                  const char *after)

@@ -1,4 +1,5 @@
 # The `tutti` tool. tests/health has the tests of `tutti status`.
-cli_tests = tests/cli/test_info.py tests/cli/test_plan.py tests/cli/test_run.py
+cli_tests = tests/cli/test_info.py tests/cli/test_plan.py tests/cli/test_run.py \
+	tests/cli/test_tune.py
 TESTS += $(cli_tests)
 EXTRA_DIST += $(cli_tests) tests/cli/published.py tests/cli/tool.py
