@@ -60,7 +60,7 @@ PORTABLE void post_ended_round(struct team *team, struct helm *helm)
     if (helm->posted < helm->writing_rounds)
         team_signal(team, helm->first_step + helm->posted);
     else
-        steward_release();
+        member_release();
     helm->posted++;
     if (team_steward() > 0)
         return;
@@ -124,7 +124,7 @@ PORTABLE bool has_signalled(const struct team *team, const struct helm *helm, ui
     uint64_t number = helm->prepared.number, lag = team_route(team)->lag;
     if (number < lag)
         return true;
-    return steward_peek(tally_at(team, team->domain->rank, place, TALLY_SIGNAL)) >
+    return member_peek(tally_at(team, team->domain->rank, place, TALLY_SIGNAL)) >
                helm->first_step + number - lag &&
            (number > lag || has_shown_envelope(team, helm, place));
 }

@@ -73,15 +73,15 @@ PORTABLE struct verdict worst_verdict(const struct planned_counts *plan)
 PORTABLE void raise_alarm(const struct domain *domain, struct verdict verdict)
 {
     struct verdict *kept = &((struct alarm *)domain->abort)->verdict;
-    if (steward_peek((char *)&kept->fault) != COUNTS_FIT)
+    if (member_peek((char *)&kept->fault) != COUNTS_FIT)
         return;
     kept->rows = verdict.rows;
     kept->rows_before = verdict.rows_before;
     kept->capacity = verdict.capacity;
     kept->rank = verdict.rank;
     kept->peer = verdict.peer;
-    steward_release();
-    steward_post((char *)&kept->fault, verdict.fault);
+    member_release();
+    member_post((char *)&kept->fault, verdict.fault);
     steward_abort(domain);
 }
 

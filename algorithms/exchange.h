@@ -56,7 +56,7 @@ PORTABLE uint64_t *kept_unfreed(const struct team *team, const struct message *m
 
 PORTABLE uint64_t peek_at_peer(const struct team *team, const struct message *message)
 {
-    return steward_peek((const char *)own_tally(team, message, TALLY_FREED, TALLY_FILLED));
+    return member_peek(own_tally(team, message, TALLY_FREED, TALLY_FILLED));
 }
 
 PORTABLE bool has_ring(const struct message *message, bool across)
@@ -275,7 +275,7 @@ PORTABLE bool end_transfers(const struct team *team, struct queue *queues,
             continue;
         queues[q].copied = transfers[q].position;
         due |= !receives_from_ring(head, across) ||
-               queues[q].copied - queues[q].freed > layout_ring_slack(&team->domain->layout);
+               queues[q].copied - queues[q].freed > team->domain->layout.ring_slack;
     }
     return stewards_any(due);
 }
@@ -283,7 +283,7 @@ PORTABLE bool end_transfers(const struct team *team, struct queue *queues,
 PORTABLE void post_transfers(const struct team *team, struct queue *queues,
                              const struct transfer *transfers, bool across)
 {
-    steward_release();
+    member_release();
     FOR_OWN_QUEUES (team, q) {
         const struct message *head = work_messages(team->work) + q;
         struct queue *queue = &queues[q];
@@ -296,9 +296,9 @@ PORTABLE void post_transfers(const struct team *team, struct queue *queues,
         if (across && head->remote)
             tickets_done(team, COLLECTIVE_PORTS + q, queue->copied);
         else
-            steward_post(tally_at(team, message_peer(team, head), team->domain->rank,
-                                  frees ? TALLY_FREED : TALLY_FILLED),
-                         queue->copied);
+            member_post(tally_at(team, message_peer(team, head), team->domain->rank,
+                                 frees ? TALLY_FREED : TALLY_FILLED),
+                        queue->copied);
     }
 }
 

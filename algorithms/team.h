@@ -132,6 +132,13 @@ PORTABLE uint32_t team_stewards(void);
 PORTABLE void member_store(void *word, uint64_t value);
 PORTABLE uint64_t member_load(const void *word);
 
+/* Makes the member's later posts release all that the team did before its latest team_sync. */
+PORTABLE void member_release(void);
+PORTABLE void member_post(void *word, uint64_t value);
+
+/* Acquires a post, for the team from the next team_sync on. */
+PORTABLE uint64_t member_peek(const void *word);
+
 /* Follows each failed poll, and is false once the communicator is aborted. If a report is then due,
  * the caller must say whom it waits for, with algorithms/reports.h. */
 PORTABLE bool member_keep_waiting(struct team *team, struct wait *wait);
@@ -271,17 +278,10 @@ PORTABLE void team_transfer_inputs(struct team *team, const struct transfer *tra
 PORTABLE void team_transfer_outputs(struct team *team, const struct transfer *transfers,
                                     uint32_t count, uint32_t widening);
 
-/* The rest is for stewards. All of them call these three together, and the first shows each what
+/* The rest is for stewards. All of them call these together, and the first shows each what
  * the others have written. */
 PORTABLE void stewards_sync(void);
 PORTABLE bool stewards_any(bool mine);
 PORTABLE bool stewards_keep_waiting(struct team *team, struct wait *wait);
-
-/* Makes the steward's later posts release all that the team did before its latest team_sync. */
-PORTABLE void steward_release(void);
-PORTABLE void steward_post(char *address, uint64_t value);
-
-/* Acquires a post, for the team from the next team_sync on. */
-PORTABLE uint64_t steward_peek(const char *address);
 
 #endif

@@ -29,20 +29,20 @@ PORTABLE uint64_t *port_count(const struct team *team, uint32_t port)
 PORTABLE void open_ports(const struct team *team, uint32_t count)
 {
     if (team_steward() == 0)
-        steward_post((char *)&lane_desk(team->domain, team->lane)->open_ports, count);
+        member_post((char *)&lane_desk(team->domain, team->lane)->open_ports, count);
 }
 
 PORTABLE void ticket_ask(const struct team *team, uint32_t port, uint64_t ticket, bool sends,
                          uint32_t peer, uint32_t bytes)
 {
-    steward_post((char *)&lane_port(team, port)->asks[ticket % PORT_DEPTH],
-                 ask_make(ticket, sends, peer, ENVELOPE_BYTES + round_up(bytes, VECTOR_BYTES)));
+    member_post((char *)&lane_port(team, port)->asks[ticket % PORT_DEPTH],
+                ask_make(ticket, sends, peer, ENVELOPE_BYTES + round_up(bytes, VECTOR_BYTES)));
 }
 
 /* Where the message goes after its envelope, or NULL until the proxy has answered. */
 PORTABLE char *ticket_buffer(const struct team *team, uint32_t port, uint64_t ticket)
 {
-    uint64_t answer = steward_peek((char *)&lane_port(team, port)->answers[ticket % PORT_DEPTH]);
+    uint64_t answer = member_peek((char *)&lane_port(team, port)->answers[ticket % PORT_DEPTH]);
     return has_tag(answer, ticket) ? team->domain->uplink.pool + untagged(answer) + ENVELOPE_BYTES
                                    : NULL;
 }
@@ -67,14 +67,14 @@ SELDOM void report_ticket(const struct domain *domain, uint32_t lane, uint32_t p
 /* It must follow a release. */
 PORTABLE void tickets_done(const struct team *team, uint32_t port, uint64_t count)
 {
-    steward_post((char *)&lane_port(team, port)->done, count);
+    member_post((char *)&lane_port(team, port)->done, count);
     *port_count(team, port) = count;
 }
 
 /* A call ends only once its sends have, since the program may exit right after it. */
 PORTABLE bool tickets_retired(const struct team *team, uint32_t port, uint64_t count)
 {
-    return steward_peek((char *)&lane_port(team, port)->retired) >= count;
+    return member_peek((char *)&lane_port(team, port)->retired) >= count;
 }
 
 PORTABLE void report_unretired(const struct team *team, uint32_t port, uint64_t count,
@@ -89,7 +89,7 @@ PORTABLE void report_unretired(const struct team *team, uint32_t port, uint64_t 
 PORTABLE void lane_end_launch(const struct domain *domain, uint32_t lane)
 {
     if (domain->uplink.launch && team_is_steward() && team_steward() == 0)
-        steward_post((char *)&lane_desk(domain, lane)->finished, domain->uplink.launch);
+        member_post((char *)&lane_desk(domain, lane)->finished, domain->uplink.launch);
 }
 
 #endif

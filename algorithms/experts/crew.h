@@ -44,13 +44,6 @@ PORTABLE uint32_t crew_members(void);
 PORTABLE void member_count(uint32_t *counter);
 PORTABLE void member_keep_least(uint64_t *least, uint64_t value);
 
-/* Makes the member's later posts release all that the team did before its latest team_sync. */
-PORTABLE void member_release(void);
-PORTABLE void member_post(void *word, uint64_t value);
-
-/* Acquires a post, for the team from the next team_sync on. */
-PORTABLE uint64_t member_peek(const void *word);
-
 /* ---- For a whole crew. Rows are whole, aligned vectors. ---- */
 
 /* Gives each member the next number from the counter of its key, in the members' order. The

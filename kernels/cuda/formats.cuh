@@ -104,6 +104,26 @@ struct Bf16x2 {
     }
 };
 
+/* A vector of either of those two. */
+enum { VECTOR_ELEMENTS = sizeof(Vector) / sizeof(uint16_t) };
+using Floats = Values<float, VECTOR_ELEMENTS>;
+
+template <typename Pair> PORTABLE Floats widen_vector(Vector vector)
+{
+    Floats values;
+    Pair::widen(vector.first.low, values.at);
+    Pair::widen(vector.first.high, values.at + 2);
+    Pair::widen(vector.second.low, values.at + 4);
+    Pair::widen(vector.second.high, values.at + 6);
+    return values;
+}
+
+template <typename Pair> PORTABLE Vector narrow_vector(const Floats &values)
+{
+    return {{Pair::narrow(values.at), Pair::narrow(values.at + 2)},
+            {Pair::narrow(values.at + 4), Pair::narrow(values.at + 6)}};
+}
+
 template <enum format FORMAT> struct Fp8x4 {
     using Value = float;
     static constexpr int COUNT = 4;

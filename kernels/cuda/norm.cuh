@@ -90,25 +90,6 @@ PORTABLE void store_user_vector(char *address, Vector vector, uint32_t bytes)
         store_odd_vector(address, vector, bytes);
 }
 
-enum { VECTOR_ELEMENTS = VECTOR_BYTES / NORM_ELEMENT_BYTES };
-using Floats = Values<float, VECTOR_ELEMENTS>;
-
-template <typename Pair> PORTABLE Floats widen_vector(Vector vector)
-{
-    Floats values;
-    Pair::widen(vector.first.low, values.at);
-    Pair::widen(vector.first.high, values.at + 2);
-    Pair::widen(vector.second.low, values.at + 4);
-    Pair::widen(vector.second.high, values.at + 6);
-    return values;
-}
-
-template <typename Pair> PORTABLE Vector narrow_vector(const Floats &values)
-{
-    return {{Pair::narrow(values.at), Pair::narrow(values.at + 2)},
-            {Pair::narrow(values.at + 4), Pair::narrow(values.at + 6)}};
-}
-
 template <typename Action> PORTABLE void with_pair(const struct team *team, Action action)
 {
     if (team->work->reduction.format == FORMAT_F16)

@@ -15,6 +15,23 @@ PORTABLE uint64_t member_load(const void *word)
     return load_relaxed((const char *)word);
 }
 
+PORTABLE void member_release()
+{
+    /* The preceding barrier put the team's accesses before this fence, and the fence puts them
+     * before the posts, for any GPU that acquires one. */
+    fence_system();
+}
+
+PORTABLE void member_post(void *word, uint64_t value)
+{
+    store_relaxed((char *)word, value);
+}
+
+PORTABLE uint64_t member_peek(const void *word)
+{
+    return load_acquire((const char *)word);
+}
+
 /* Follows each failed poll, and is false once the communicator is aborted. The abort word is in
  * host memory, so only a wait that has already been long looks at it. */
 PORTABLE bool keep_waiting(const struct domain *domain, struct wait *wait)

@@ -104,20 +104,3 @@ PORTABLE bool stewards_keep_waiting(struct team *team, struct wait *wait)
 {
     return waited(team, !warp_any(!keep_waiting(team->domain, wait)));
 }
-
-PORTABLE void steward_release()
-{
-    /* The preceding barrier put the workers' copies before this fence, and the fence puts them
-     * before the posts, for any GPU that acquires one. */
-    fence_system();
-}
-
-PORTABLE void steward_post(char *address, uint64_t value)
-{
-    store_relaxed(address, value);
-}
-
-PORTABLE uint64_t steward_peek(const char *address)
-{
-    return load_acquire(address);
-}

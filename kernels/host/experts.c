@@ -39,21 +39,6 @@ PORTABLE void member_keep_least(uint64_t *least, uint64_t value)
     *least = smaller(*least, value);
 }
 
-PORTABLE void member_release(void)
-{
-    /* Each post is a release. */
-}
-
-PORTABLE void member_post(void *word, uint64_t value)
-{
-    store_release(word, value);
-}
-
-PORTABLE uint64_t member_peek(const void *word)
-{
-    return load_acquire(word);
-}
-
 PORTABLE uint32_t crew_number(uint32_t *counters, uint32_t key)
 {
     return key == NO_KEY ? 0 : counters[key]++;

@@ -76,6 +76,21 @@ PORTABLE void store_release(char *address, uint64_t value)
     __atomic_store_n((uint64_t *)address, value, __ATOMIC_RELEASE);
 }
 
+PORTABLE void member_release(void)
+{
+    /* Each post is a release. */
+}
+
+PORTABLE void member_post(void *word, uint64_t value)
+{
+    store_release(word, value);
+}
+
+PORTABLE uint64_t member_peek(const void *word)
+{
+    return load_acquire(word);
+}
+
 PORTABLE bool team_sync(struct team *team)
 {
     return !team->aborted;

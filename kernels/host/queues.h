@@ -98,19 +98,4 @@ PORTABLE bool stewards_keep_waiting(struct team *team, struct wait *wait)
     return keep_waiting(team, wait);
 }
 
-/* Each post is a release of its own. */
-PORTABLE void steward_release(void)
-{
-}
-
-PORTABLE void steward_post(char *address, uint64_t value)
-{
-    store_release(address, value);
-}
-
-PORTABLE uint64_t steward_peek(const char *address)
-{
-    return load_acquire(address);
-}
-
 #endif

@@ -32,6 +32,9 @@ enum {
 
     /* In parts. Between two of 8 ranks, 32 lanes then keep 3 MiB in flight. */
     RING_PARTS = 6,
+
+    /* A ring's slack is a part and an envelope, as far as all rings together have so many. */
+    SLACK_PARTS = 8,
 };
 
 /* The steps that a lane has taken. They live in the arena so that a graph replays unaided. */
@@ -61,6 +64,7 @@ struct layout {
     uint32_t ranks;
     uint32_t lanes;
     uint32_t part_capacity; /* a multiple of CACHE_LINE_BYTES */
+    uint32_t ring_slack;    /* what a receiver may have taken from a ring without saying so */
     uint32_t flag_slots_offset;
     uint32_t control_pitch;
     uint32_t bulk_pitch;
@@ -96,15 +100,9 @@ PORTABLE uint32_t layout_slot_bytes(const struct layout *layout)
     return 2 * layout->ranks * layout->part_capacity;
 }
 
-/* What a receiver may have taken from a ring without saying so: a part and its envelope. */
-PORTABLE uint32_t layout_ring_slack(const struct layout *layout)
-{
-    return layout->part_capacity + CACHE_LINE_BYTES;
-}
-
 PORTABLE uint32_t layout_ring_bytes(const struct layout *layout)
 {
-    return RING_PARTS * layout->part_capacity + layout_ring_slack(layout);
+    return RING_PARTS * layout->part_capacity + layout->ring_slack;
 }
 
 /* `chunk_bytes` is what a lane should move in one step, over all ranks' parts. */
@@ -114,6 +112,8 @@ PORTABLE struct layout layout_make(uint32_t ranks, uint32_t lanes, uint32_t chun
     layout.ranks = ranks;
     layout.lanes = lanes;
     layout.part_capacity = larger(chunk_bytes / ranks / CACHE_LINE_BYTES, 1) * CACHE_LINE_BYTES;
+    uint32_t slack = (uint64_t)layout.part_capacity * SLACK_PARTS / larger(ranks, SLACK_PARTS);
+    layout.ring_slack = (slack / CACHE_LINE_BYTES + 1) * CACHE_LINE_BYTES;
     layout.flag_slots_offset = round_up(CACHE_LINE_BYTES + ranks * TALLIES_PITCH, CACHE_LINE_BYTES);
     layout.control_pitch =
         layout.flag_slots_offset + FLAG_SLOTS * ranks * layout_flag_sender_pitch(&layout);

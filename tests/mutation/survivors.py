@@ -6,11 +6,11 @@ ARGUMENTS: dict[str, str] = {
         load of system scope is morally strong with that store. A weak one may be hoisted out of the
         loop, and one of GPU scope may be served from a cache for ever, so the kernel would not end.
         """,
-    r"(GPU scope|weak access): st of steward_post in (open_ports|ticket_ask|lane_end_launch)": """
+    r"(GPU scope|weak access): st of member_post in (open_ports|ticket_ask|lane_end_launch)": """
         The proxy reads these words with loads that the simulator does not see. Only a store of
         system scope is morally strong with them, and sure to arrive while the kernel runs.
         """,
-    r".*: ld of steward_peek in tickets_retired": """
+    r".*: ld of member_peek in tickets_retired": """
         This wait guards no memory. It keeps a call from ending before its data has left, which
         matters only to a process that exits at once. The proxy writes the word unseen.
         """,
@@ -22,10 +22,10 @@ ARGUMENTS: dict[str, str] = {
         These loads only decide when to poll again, and it is that poll which checks both flags and
         takes the data. They are strong so that they do not race with the sender, or get hoisted.
         """,
-    r"no acquire: ld of steward_peek in ticket_buffer": """
+    r"no acquire: ld of member_peek in ticket_buffer": """
         It orders a buffer's use after the NIC's or the proxy's writes to it, which are unseen.
         """,
-    r".*: fence of steward_release in post_ended_round": """
+    r".*: fence of member_release in post_ended_round": """
         In a lane's last rounds it is the only release before the proxy is told that a buffer is
         done. The NIC then reads or overwrites that buffer unseen.
         """,

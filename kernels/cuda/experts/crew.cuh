@@ -40,21 +40,6 @@ PORTABLE void member_keep_least(uint64_t *least, uint64_t value)
     atomicMin((unsigned long long *)least, value);
 }
 
-PORTABLE void member_release()
-{
-    fence_system();
-}
-
-PORTABLE void member_post(void *word, uint64_t value)
-{
-    store_relaxed((char *)word, value);
-}
-
-PORTABLE uint64_t member_peek(const void *word)
-{
-    return load_acquire((const char *)word);
-}
-
 PORTABLE uint32_t count_earlier(uint32_t members)
 {
     return __popc(members & ((1u << place_in_warp()) - 1));
@@ -97,32 +82,13 @@ PORTABLE void crew_zero(char *to, uint32_t bytes)
         store_vector(to + at, Vector{});
 }
 
-enum { BF16_PER_VECTOR = VECTOR_BYTES / sizeof(uint16_t) };
-using Floats = Values<float, BF16_PER_VECTOR>;
-
-PORTABLE Floats widen_vector(Vector vector)
-{
-    const uint32_t pairs[] = {vector.first.low, vector.first.high, vector.second.low,
-                              vector.second.high};
-    Floats values;
-    for (int i = 0; i < BF16_PER_VECTOR; i += Bf16x2::COUNT)
-        Bf16x2::widen(pairs[i / Bf16x2::COUNT], values.at + i);
-    return values;
-}
-
-PORTABLE Vector narrow_vector(const Floats &values)
-{
-    return {{Bf16x2::narrow(values.at), Bf16x2::narrow(values.at + 2)},
-            {Bf16x2::narrow(values.at + 4), Bf16x2::narrow(values.at + 6)}};
-}
-
 /* Half a warp holds a group. */
 PORTABLE float group_magnitude(const Floats &values)
 {
     float magnitude = LEAST_MAGNITUDE;
-    for (int i = 0; i < BF16_PER_VECTOR; i++)
+    for (int i = 0; i < VECTOR_ELEMENTS; i++)
         magnitude = fmaxf(magnitude, fabsf(values.at[i]));
-    for (int distance = 1; distance < SCALE_GROUP / BF16_PER_VECTOR; distance *= 2)
+    for (int distance = 1; distance < SCALE_GROUP / VECTOR_ELEMENTS; distance *= 2)
         magnitude = fmaxf(magnitude, warp_swap(magnitude, distance));
     return magnitude;
 }
@@ -139,12 +105,12 @@ PORTABLE void crew_cast(char *to, char *scales, const char *from, uint32_t at, u
             vectors[i] = load_vector(from + own + i * WARP_STRIDE);
 #pragma unroll
     for (uint32_t i = 0; i < IN_FLIGHT; i++) {
-        Floats values = widen_vector(vectors[i]);
+        Floats values = widen_vector<Bf16x2>(vectors[i]);
         struct group_scale group = group_scale_for(group_magnitude(values), format);
         if (own + i * WARP_STRIDE >= end)
             continue;
         uint32_t element = (own + i * WARP_STRIDE) / sizeof(uint16_t);
-        for (int j = 0; j < BF16_PER_VECTOR; j++)
+        for (int j = 0; j < VECTOR_ELEMENTS; j++)
             values.at[j] *= group.multiplier;
         store_word(to + element, Packed<Fp8x4<FORMAT_E4M3>>::narrow(values));
         if (element % SCALE_GROUP == 0)
@@ -175,8 +141,8 @@ PORTABLE void crew_sum(char *to, const struct term *terms, uint32_t count, uint3
                     break;
                 float weight = terms[first + t].weight;
                 for (uint32_t v = 0; v < WIDE; v++) {
-                    Floats values = widen_vector(vectors[t][v]);
-                    for (int i = 0; i < BF16_PER_VECTOR; i++)
+                    Floats values = widen_vector<Bf16x2>(vectors[t][v]);
+                    for (int i = 0; i < VECTOR_ELEMENTS; i++)
                         sums[v].at[i] = __fadd_rn(sums[v].at[i], __fmul_rn(weight, values.at[i]));
                 }
             }
@@ -184,6 +150,6 @@ PORTABLE void crew_sum(char *to, const struct term *terms, uint32_t count, uint3
 #pragma unroll
         for (uint32_t v = 0; v < WIDE; v++)
             if (at + v * WARP_STRIDE < end)
-                store_vector(to + at + v * WARP_STRIDE, narrow_vector(sums[v]));
+                store_vector(to + at + v * WARP_STRIDE, narrow_vector<Bf16x2>(sums[v]));
     }
 }
