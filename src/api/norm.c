@@ -1,6 +1,7 @@
 /* The entry point of the all-reduce that ends in a residual add and an RMSNorm. */
 #include "src/api/config.h"
 #include "src/api/group.h"
+#include "src/comm/run.h"
 
 #include <math.h>
 
@@ -98,9 +99,8 @@ static enum status submit(const char *function, const tuttiRmsNorm_t *args, nccl
     TRY(check_ready(function, handle));
     TRY(check_struct(function, "args", args, sizeof *args));
     TRY(check_numbers(function, args));
-    if (args->rows == 0)
-        return STATUS_OK;
-    TRY(check_buffers(function, args));
+    if (args->rows > 0)
+        TRY(check_buffers(function, args));
 
     uint32_t row_bytes = args->hidden * NORM_ELEMENT_BYTES;
     struct call call = {
@@ -115,6 +115,10 @@ static enum status submit(const char *function, const tuttiRmsNorm_t *args, nccl
                  (const char *)args->scale, row_bytes, args->epsilon, args->weightOffset},
         .stream = stream,
     };
+    if (args->rows == 0) {
+        comm_skip(handle->comm, &call);
+        return STATUS_OK;
+    }
     return group_add_call(handle, &call);
 }
 

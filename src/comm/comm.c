@@ -234,11 +234,6 @@ void comm_break(struct comm *comm, enum status status)
     end_waits(comm);
 }
 
-void comm_lose_link(struct comm *comm, uint32_t peer, enum status status)
-{
-    watch_lose_link(comm, peer, status);
-}
-
 void comm_abort(struct comm *comm)
 {
     comm->aborted_ms = now_ms();

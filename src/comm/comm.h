@@ -96,9 +96,6 @@ void comm_keep_cause(struct comm *comm, enum status status);
 void comm_break(struct comm *comm, enum status status);
 enum status comm_check_unbroken(const struct comm *comm);
 
-/* For a proxy that can no longer reach a rank which is needed, and has said why. */
-void comm_lose_link(struct comm *comm, uint32_t peer, enum status status);
-
 /* Drains, then lets go of the device and the peers, if need be after it has returned. Later calls
  * fail, and a child that is still connecting can finish. */
 enum status comm_close(struct comm *comm);

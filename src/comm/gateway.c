@@ -4,6 +4,7 @@
 #include "src/base/span.h"
 #include "src/comm/carrier.h"
 #include "src/comm/executor.h"
+#include "src/comm/health/watch.h"
 #include "transports/proxy/proxy.h"
 
 #include <stdlib.h>
@@ -43,7 +44,7 @@ static enum outlook look_out(void *owner)
 
 static void give_up(void *owner, uint32_t peer, enum status status)
 {
-    comm_lose_link(((struct gateway *)owner)->comm, peer, status);
+    watch_lose_link(((struct gateway *)owner)->comm, peer, status);
 }
 
 void gateway_leave(struct comm *comm)
@@ -198,6 +199,14 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
 const struct carrier *gateway_carrier(const struct gateway *gateway)
 {
     return &gateway->carrier;
+}
+
+bool gateway_may_send_unasked(const struct gateway *gateway, uint64_t bytes)
+{
+    const struct model *model = &gateway->comm->model;
+    struct pool pool = carrier_pool(&gateway->carrier, model);
+    uint64_t piece = smaller(bytes, smaller(plan_share(model, bytes), model->slot_bytes));
+    return pool_cells_for(&pool, piece) > 0;
 }
 
 void gateway_close(struct comm *comm)

@@ -11,6 +11,9 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
                          const struct profile *profiles);
 
 const struct carrier *gateway_carrier(const struct gateway *gateway);
+
+/* Whether a send of that length might end before its receive has begun. */
+bool gateway_may_send_unasked(const struct gateway *gateway, uint64_t bytes);
 struct desk *gateway_desks(const struct gateway *gateway);
 
 /* Leaving ends the traffic, after a drain. Closing frees the memory too, once no kernel of the

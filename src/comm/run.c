@@ -15,7 +15,9 @@ static enum status run(struct comm *comm, const struct call *calls, size_t count
         comm_domain(comm)->entry = journal_add_group(journal, calls, count, &schedule.digest);
     enum status status = comm->executor->run(comm, &schedule, calls, count);
     if (journal && schedule.captured)
-        journal_keep_latest(journal);
+        journal_keep(journal, comm_domain(comm)->entry);
+    if (journal && (schedule.captured || status != STATUS_OK))
+        journal_lose_count(journal);
     comm->failed_launch.status = STATUS_OK;
     if (status == STATUS_CUDA && !schedule.captured)
         failure_keep_first(&comm->failed_launch, status);
@@ -35,11 +37,8 @@ enum status comm_run(struct comm *comm, const struct call *calls, size_t count)
 void comm_skip(struct comm *comm, const struct call *empty)
 {
     struct journal *journal = watch_journal(comm);
-    if (!journal)
-        return;
-    pthread_mutex_lock(&comm->in_use);
-    journal_add(journal, signature_of(empty));
-    pthread_mutex_unlock(&comm->in_use);
+    if (journal)
+        journal_add(journal, signature_of(empty));
 }
 
 enum status comm_estimate(const struct comm *comm, const struct call *calls, size_t count,

@@ -25,7 +25,7 @@ bool play_watch(void)
                               .identities = (struct identity[PAIR]){0},
                               .stall.stamp = stamp_make(1, 1),
                               .doubt.rank = NO_RANK};
-    insist(journal_open(&patient.journal) == STATUS_OK);
+    insist(journal_open(&patient.journal, PAIR, false) == STATUS_OK);
     diagnose_lost_link(&patient, 1, fail(STATUS_REMOTE, "The link broke."));
 
     for (int step = 0; step < STEPS; step++, stage_pass_time(STEP_MS))
@@ -50,11 +50,13 @@ void write_watch_scripts(void)
 {
     script_begin("watch-that-is-asked-and-told", SCENE_WATCH);
     say_query((struct query){1, STATUS_OK, .stamps = {stamp_make(1, 2)}});
+    say_query((struct query){1, STATUS_OK, .legacy.count = 1});
     say_query((struct query){1, STATUS_USAGE, .text = "No."});
     script_begin("bad-watch-told-by-no-rank", SCENE_WATCH);
     say_query((struct query){PAIR, STATUS_USAGE, .text = "No."});
 
     script_begin("watch-that-hears-of-other-calls", SCENE_WATCH);
     script_speech(ANSWERS);
-    SAY(struct reply, .doubted = NO_RANK, .odd_stamp = stamp_make(1, 2), .odd_calls.count = 2);
+    SAY(struct reply, .doubted = NO_RANK, .odd_stamp = stamp_make(1, 2), .odd_calls.count = 2,
+        .odd_calls.before.count = 1, .empties.count = 1, .position.turns = 1);
 }

@@ -3,57 +3,18 @@
 
 #include <criterion/criterion.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static const struct attempt small_sum = {ALLREDUCE, 16, ncclFloat, .op = ncclSum};
 
-static struct shared {
-    char log[64];
-    pid_t laggard;
-} *shared;
-
-static void remove_log(void)
-{
-    unlink(shared->log);
-}
-
-static void warn_after_seconds(const char *seconds)
-{
-    shared = share_with_children(sizeof *shared);
-    strcpy(shared->log, "/tmp/tutti-warnings-XXXXXX");
-    cr_assert(close(mkstemp(shared->log)) == 0);
-    setenv("NCCL_DEBUG", "WARN", 1);
-    setenv("NCCL_DEBUG_FILE", shared->log, 1);
-    setenv("NCCL_TUTTI_STALL_WARNING", seconds, 1);
-}
-
-/* The lines of the log that have both texts. */
-static int count_warnings(const char *first, const char *second)
-{
-    int count = 0;
-    FILE *log = fopen(shared->log, "r");
-    require(log, "no log");
-    for (char line[1024]; fgets(line, sizeof line, log);)
-        count += strstr(line, first) && strstr(line, second);
-    fclose(log);
-    return count;
-}
-
-static void await_warnings(int count)
-{
-    for (double end = seconds_now() + 60; count_warnings("has waited", "") < count; usleep(20000))
-        require(seconds_now() < end, "no warning came");
-    pause_for(1.5); /* for a second one, which must not come */
-}
+static pid_t *laggard;
 
 static void *wake_laggard(void *argument)
 {
     (void)argument;
-    await_warnings(1);
-    kill(shared->laggard, SIGCONT);
+    await_warnings("has waited", 1);
+    kill(*laggard, SIGCONT);
     return NULL;
 }
 
@@ -62,7 +23,7 @@ static void stop_for_a_while(struct rank *rank)
     struct trial trial = {ncclInt32, ncclSum, .count = 16};
     pthread_t waker;
     if (rank->rank == 1)
-        shared->laggard = getpid();
+        *laggard = getpid();
     rank_meet(rank);
     if (rank->rank == 1)
         raise(SIGSTOP);
@@ -75,6 +36,7 @@ static void stop_for_a_while(struct rank *rank)
 
 TestOnBoth(a_stopped_rank_is_named_once_and_not_taken_for_dead)
 {
+    laggard = share_with_children(sizeof *laggard);
     warn_after_seconds("2");
     run_job((struct job){memory, .ranks = 2, .processes = true, .body = stop_for_a_while});
     cr_expect_eq(count_warnings(" WARN ", ""), 1);
@@ -92,7 +54,7 @@ static void wait_in_a_chain(struct rank *rank)
     if (rank->rank == 2)
         attempt(&bed, (struct attempt){ALLGATHER, 0, .type = ncclInt8});
     if (rank->rank == 2)
-        await_warnings(2);
+        await_warnings("has waited", 2);
     else
         attempt(&bed, (struct attempt){MESSAGE, 5, ncclInt8, .root = rank->rank + 1, true});
     if (rank->rank > 0)

@@ -6,7 +6,7 @@ TESTS += tests/health/test_status.py tests/health/test_cut_off.py
 if HAVE_CRITERION
 check_PROGRAMS += tests/health/suite
 TESTS += tests/health/host.test
-tests_health_suite_SOURCES = tests/health/deaths.c tests/health/delays.c \
+tests_health_suite_SOURCES = tests/health/deaths.c tests/health/delays.c tests/health/impasses.c \
 	tests/health/mismatches.c tests/health/ward.c tests/health/ward.h \
 	tests/support/complaint.c tests/support/job.c tests/support/memory.c \
 	tests/support/reference.c tests/support/trial.c

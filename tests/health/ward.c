@@ -108,3 +108,36 @@ void await_failure(const char *file, int line, const struct bed *bed, ncclResult
     if (getenv("SHOW_FAILURES"))
         dprintf(STDOUT_FILENO, "%.1f s: %s\n", seconds, ncclGetLastError(NULL));
 }
+
+static char log_path[] = "/tmp/tutti-warnings-XXXXXX";
+
+void warn_after_seconds(const char *seconds)
+{
+    require(close(mkstemp(log_path)) == 0, "no log");
+    setenv("NCCL_DEBUG", "WARN", 1);
+    setenv("NCCL_DEBUG_FILE", log_path, 1);
+    setenv("NCCL_TUTTI_STALL_WARNING", seconds, 1);
+}
+
+void remove_log(void)
+{
+    unlink(log_path);
+}
+
+int count_warnings(const char *first, const char *second)
+{
+    int count = 0;
+    FILE *log = fopen(log_path, "r");
+    require(log, "no log");
+    for (char line[1024]; fgets(line, sizeof line, log);)
+        count += strstr(line, first) && strstr(line, second);
+    fclose(log);
+    return count;
+}
+
+void await_warnings(const char *text, int count)
+{
+    for (double end = seconds_now() + 60; count_warnings(text, "") < count; usleep(20000))
+        require(seconds_now() < end, "no warning came");
+    pause_for(1.5);
+}

@@ -40,6 +40,16 @@ ncclResult_t settle(const struct bed *bed);
 void await_failure(const char *file, int line, const struct bed *bed, ncclResult_t result,
                    const char *const *texts);
 
+/* Has the ranks of later jobs log their warnings to one file, until that is removed. */
+void warn_after_seconds(const char *seconds);
+void remove_log(void);
+
+/* The lines of the log that have both texts. */
+int count_warnings(const char *first, const char *second);
+
+/* Waits for so many lines with the text, and a while for another, which must not come. */
+void await_warnings(const char *text, int count);
+
 double seconds_now(void);
 void pause_for(double seconds);
 

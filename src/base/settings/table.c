@@ -188,6 +188,10 @@ const struct description setting_table[SETTING_COUNT] = {
     [SETTING_TIMEOUT] = {"NCCL_TUTTI_TIMEOUT", KIND_NUMBER,
         "Seconds that a call waits for a rank before all ranks get ncclTimeout. 0 waits for ever.",
         .fallback = 0, .most = 1000000},
+    [SETTING_MATCH_EMPTY_CALLS] = {"NCCL_TUTTI_MATCH_EMPTY_CALLS", KIND_SWITCH,
+        "Requires all ranks to make each collective whose count is 0, so that one with another "
+        "count is always an error.",
+        .most = 1, .must_agree = true},
 };
 /* clang-format on */
 

@@ -38,7 +38,7 @@ static enum status run_on_gpu(struct router *router, struct routed_call *call, v
     TRY(launcher_begin_turn(launcher, stream, &turn));
     router->captured |= turn.captured;
     if (turn.captured && watch_journal(router->comm))
-        journal_keep_latest(watch_journal(router->comm));
+        journal_keep(watch_journal(router->comm), call->routing.domain.entry);
     wharf_expect(router->wharf, call, turn.captured);
     enum status status = experts_module_launch(call, turn.venue);
     if (status != STATUS_OK)

@@ -3,6 +3,7 @@
 #include "src/comm/carrier.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
+#include "src/comm/health/watch.h"
 #include "transports/proxy/proxy.h"
 
 #include <stdlib.h>
@@ -65,7 +66,7 @@ static void give_up(void *owner, uint32_t peer, enum status status)
 {
     const struct router *router = ((struct wharf *)owner)->router;
     router_break(router, reported_fault(owner));
-    comm_lose_link(router->comm, peer, status);
+    watch_lose_link(router->comm, peer, status);
 }
 
 static enum status introduce(struct porter *porter, const struct network_address *own,

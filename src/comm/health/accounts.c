@@ -167,20 +167,42 @@ static struct phrase show_listed(const struct listing *listing, uint64_t place, 
     return phrase;
 }
 
+struct phrase show_extra_empty(const struct empties *more, const struct empties *fewer)
+{
+    const struct signature *empty = empties_first_extra(more, fewer);
+    struct phrase phrase = {""};
+    if (empty)
+        text_append(phrase.text, sizeof phrase, "%s and then ", signature_show(empty).text);
+    return phrase;
+}
+
+enum status fail_for_difference(const struct patient *patient, uint32_t number, const char *own,
+                                uint32_t peer, const char *theirs)
+{
+    return fail(
+        STATUS_USAGE,
+        "Ranks differ in collective number %u: rank %u calls %s, but rank %s calls %s. " SAME_CALLS,
+        number, patient_rank(patient), own, rank_show(patient, peer).text, theirs);
+}
+
 enum status fail_for_calls(struct patient *patient, uint64_t own_stamp, uint32_t peer,
                            const struct listing *theirs)
 {
     struct listing own;
-    journal_list(&patient->journal, stamp_digest(own_stamp), &own);
+    journal_list(&patient->journal, patient->stall.entry, stamp_digest(own_stamp), &own);
     uint64_t place = 0, common = smaller(smaller(own.count, theirs->count), LISTED_CALLS);
     while (place < common && !memcmp(&own.calls[place], &theirs->calls[place], sizeof *own.calls))
         place++;
+    if (place == own.count && place == theirs->count) /* only their empty calls differ */
+        place = 0;
     bool in_group = own.count > 1 || theirs->count > 1;
-    return fail(
-        STATUS_USAGE,
-        "Ranks differ in collective number %u: rank %u calls %s, but rank %s calls %s. " SAME_CALLS,
-        stamp_number(own_stamp), patient_rank(patient), show_listed(&own, place, in_group).text,
-        rank_show(patient, peer).text, show_listed(theirs, place, in_group).text);
+    const struct listing *sides[] = {&own, theirs};
+    char shown[2][2 * sizeof(struct phrase)];
+    for (int i = 0; i < 2; i++)
+        snprintf(shown[i], sizeof shown[i], "%s%s",
+                 common ? show_extra_empty(&sides[i]->before, &sides[!i]->before).text : "",
+                 show_listed(sides[i], place, in_group).text);
+    return fail_for_difference(patient, stamp_number(own_stamp), shown[0], peer, shown[1]);
 }
 
 enum status fail_for_envelope(struct patient *patient, uint32_t sender, const struct report *report)

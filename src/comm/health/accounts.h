@@ -21,7 +21,12 @@ struct account own_account(const struct patients *all, struct patient *patient);
 /* Says for how long this rank has waited, for whom and for what. False if it is not waiting. */
 bool describe_wait(struct patient *patient, char text[FAILURE_BYTES]);
 
-/* Both record a failure, and give its status. */
+/* As "ncclAllGather(count=0, int8) and then ", or "" if `more` has no call beyond `fewer`. */
+struct phrase show_extra_empty(const struct empties *more, const struct empties *fewer);
+
+/* These record a failure, and give its status. */
+enum status fail_for_difference(const struct patient *patient, uint32_t number, const char *own,
+                                uint32_t peer, const char *theirs);
 enum status fail_for_calls(struct patient *patient, uint64_t own_stamp, uint32_t peer,
                            const struct listing *theirs);
 enum status fail_for_envelope(struct patient *patient, uint32_t sender,

@@ -82,7 +82,8 @@ static void compare_stamps(struct patient *patient, const struct query *query, s
             reply->odd_stamp = own;
     }
     if (reply->odd_stamp)
-        journal_list(&patient->journal, stamp_digest(reply->odd_stamp), &reply->odd_calls);
+        journal_list(&patient->journal, patient->stall.entry, stamp_digest(reply->odd_stamp),
+                     &reply->odd_calls);
 }
 
 static void answer(const struct patients *all, struct patient *patient, const struct query *query,
@@ -93,6 +94,10 @@ static void answer(const struct patients *all, struct patient *patient, const st
     if (query->cause == STATUS_OK) {
         compare_stamps(patient, query, &reply);
         reply.account = own_account(all, patient);
+        reply.empties = journal_empties(&patient->journal);
+        reply.position = journal_locate(&patient->journal, patient->stall.entry, query->from);
+        if (query->legacy.count > 0)
+            patient->legacy = (struct legacy){query->from, query->legacy};
     } else if (!patient->retired) {
         struct failure cause = {.status = query->cause};
         memcpy(cause.text, query->text, FAILURE_BYTES);

@@ -2,6 +2,7 @@
 
 #include "src/base/log.h"
 #include "src/comm/health/accounts.h"
+#include "src/comm/health/impasse.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@ enum {
     ASK_AGAIN_MS = 50, /* after a call that was dropped, for each in a row */
     DROPS_OF_A_STRANGER = 20,
     FORGET_AFTER_MS = 30000,
+    WARN_OF_EMPTY_MS = 2000,
 
     /* A report may be older than the rank's last data, but not the one after it. Between domains
      * that data may still be on its way. */
@@ -45,8 +47,11 @@ void patient_fail(struct patient *patient, const struct failure *cause, uint32_t
     patient->break_ms = now_ms() + HERALD_PATIENCE_MS;
 }
 
+/* Does nothing for STATUS_OK. */
 static void conclude(struct patient *patient, enum status status)
 {
+    if (status == STATUS_OK)
+        return;
     struct failure cause = {0};
     failure_keep_first(&cause, status);
     patient_fail(patient, &cause, NO_RANK);
@@ -54,6 +59,8 @@ static void conclude(struct patient *patient, enum status status)
 
 static void conclude_gone(struct patient *patient, const struct suspect *suspect)
 {
+    if (suspect->fate != cut_off)
+        conclude(patient, impasse_check_empties(patient, suspect->rank, &suspect->empties));
     conclude(patient,
              fail(STATUS_REMOTE,
                   "Rank %s %s, but rank %u needs it for %s. %s, or go on without it through "
@@ -75,7 +82,8 @@ static struct suspect *suspect_for(struct patient *patient, uint32_t rank)
     suspect = calloc(1, sizeof *suspect);
     if (!suspect)
         return NULL;
-    *suspect = (struct suspect){.rank = rank, .reported_ms = now_ms()};
+    *suspect = (struct suspect){
+        .rank = rank, .reported_ms = now_ms(), .position.collective = NO_SIGNATURE};
     LIST_INSERT_HEAD(&patient->suspects, suspect, link);
     return suspect;
 }
@@ -151,6 +159,10 @@ static void take_reply(struct patient *patient, struct suspect *suspect, const s
         conclude(patient, fail_for_calls(patient, own_stamp, suspect->rank, &reply->odd_calls));
     set_fate(suspect, fates[reply->standing]);
     suspect->account = reply->account;
+    suspect->empties = reply->empties;
+    if (suspect->position.turns != reply->position.turns)
+        suspect->reports_since_position = 0;
+    suspect->position = reply->position;
 
     if (suspect->rank == auditee(patient) &&
         (int32_t)(stamp_number(reply->stamp) - stamp_number(suspect->asked_stamp)) >= 0)
@@ -214,6 +226,8 @@ static void settle_doubt(struct patient *patient)
 
 void diagnose_suspects(struct patient *patient)
 {
+    const struct legacy *legacy = &patient->legacy;
+    conclude(patient, impasse_check_empties(patient, legacy->rank, &legacy->empties));
     struct suspect *audited =
         auditee(patient) != NO_RANK && patient->audited != patient->stall.stamp
             ? suspect_for(patient, auditee(patient))
@@ -254,6 +268,30 @@ static bool shows_odd_envelope(const struct report *report)
             (uint32_t)report->wait > ASK_AFTER_MS + 2 * ASK_EVERY_MS);
 }
 
+/* The suspect may yet make the call, unless the job has asked for empty ones to match. */
+static void heed_empties(struct patient *patient, const struct suspect *suspect)
+{
+    enum status status = impasse_check_empties(patient, suspect->rank, &suspect->empties);
+    if (patient->journal.matches_empties) {
+        conclude(patient, status);
+    } else if (status != STATUS_OK && suspect->lasted_ms >= WARN_OF_EMPTY_MS &&
+               !patient->has_warned_of_empty &&
+               patient->comm->profile.settings.values[SETTING_STALL_WARNING]) {
+        log_line(LOG_WARNING,
+                 "%s This rank waits in case the other makes its call after all. %s=1 makes this "
+                 "an error.",
+                 failure_text(), setting_name(SETTING_MATCH_EMPTY_CALLS));
+        patient->has_warned_of_empty = true;
+    }
+}
+
+static void look_for_impasse(struct patient *patient, struct suspect *suspect, bool far)
+{
+    if (++suspect->reports_since_position >= REPORTS_IN_VAIN)
+        conclude(patient, impasse_check_messages(patient, suspect, far));
+    heed_empties(patient, suspect);
+}
+
 /* Gives how long the wait has lasted. */
 static uint32_t take_report(struct patient *patient, const struct report *report, bool far)
 {
@@ -264,6 +302,7 @@ static uint32_t take_report(struct patient *patient, const struct report *report
         return 0;
     suspect->lasted_ms = (uint32_t)report->wait;
     patient->reported_ms = suspect->reported_ms = now_ms();
+    look_for_impasse(patient, suspect, far);
     if (shows_odd_envelope(report))
         conclude(patient, fail_for_envelope(patient, rank, report));
     else if (suspect->fate && ++suspect->reports_since_gone >= REPORTS_IN_VAIN &&

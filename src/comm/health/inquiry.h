@@ -21,6 +21,7 @@ struct query {
         uint64_t stamps[COMPARED_STAMPS]; /* the oldest first, and 0 where there is none */
         char text[FAILURE_BYTES];
     };
+    struct empties legacy; /* the last calls of a rank that is leaving */
 };
 
 enum standing { STANDING_PRESENT, STANDING_FINALIZED, STANDING_REVOKED, STANDING_LEFT, STANDINGS };
@@ -42,6 +43,8 @@ struct reply {
     uint64_t stamp;     /* its latest */
     uint64_t odd_stamp; /* its earliest that differs from the query's, or 0 */
     struct listing odd_calls;
+    struct empties empties;   /* since its latest turn */
+    struct position position; /* of its latest long wait */
 };
 
 enum outcome {

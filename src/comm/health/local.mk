@@ -5,6 +5,7 @@ libcore_la_SOURCES += src/base/bulletin.h src/comm/health/patient.h \
 	src/comm/health/checkup.c src/comm/health/checkup.h \
 	src/comm/health/diagnosis.c src/comm/health/diagnosis.h \
 	src/comm/health/herald.c src/comm/health/herald.h \
+	src/comm/health/impasse.c src/comm/health/impasse.h \
 	src/comm/health/inquiry.c src/comm/health/inquiry.h \
 	src/comm/health/journal.c src/comm/health/journal.h \
 	src/comm/health/signature.c src/comm/health/signature.h \

@@ -20,6 +20,9 @@ struct suspect {
     int64_t unreached_ms; /* when the first of the calls began that have all failed so, or 0 */
     unsigned drops;       /* in a row */
     struct account account;
+    struct empties empties;
+    struct position position;
+    unsigned reports_since_position;
 
     const char *fate; /* in words that follow its name, once it is known to be gone */
     int64_t gone_ms;
@@ -31,6 +34,12 @@ struct doubt {
     uint32_t rank; /* or NO_RANK */
     struct failure failure;
     int64_t began_ms, until_ms;
+};
+
+/* What a rank has told on leaving, since it cannot be asked afterwards. */
+struct legacy {
+    uint32_t rank;
+    struct empties empties;
 };
 
 struct patient {
@@ -45,7 +54,8 @@ struct patient {
     LIST_HEAD(, suspect) suspects;
     struct doubt doubt;
     uint64_t audited; /* the latest stamp that the next domain has been seen to match */
-    bool has_warned;
+    struct legacy legacy;
+    bool has_warned, has_warned_of_empty;
     int64_t deaf_until_ms; /* after its mailbox has failed */
 
     struct failure cause; /* the first, wherever it was found, as the other ranks are told */

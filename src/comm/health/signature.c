@@ -52,7 +52,7 @@ bool signature_is_collective(const struct signature *signature)
 struct phrase signature_show(const struct signature *signature)
 {
     static const char *const ops[] = {"sum", "prod", "max", "min", "avg", "premulsum"};
-    if (signature->form >= FORMS || signature->type >= TYPE_COUNT || signature->op > OP_COUNT)
+    if (!signature_exists(signature) || signature->type >= TYPE_COUNT || signature->op > OP_COUNT)
         return (struct phrase){"an unknown call"};
 
     struct phrase phrase = {""};

@@ -16,6 +16,13 @@ struct signature {
     uint16_t type, op;
 };
 
+#define NO_SIGNATURE ((struct signature){.form = FORMS})
+
+static inline bool signature_exists(const struct signature *signature)
+{
+    return signature->form < FORMS;
+}
+
 struct phrase {
     char text[128];
 };

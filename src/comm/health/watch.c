@@ -163,7 +163,8 @@ static enum status take_in(struct patient *patient, struct bootstrap *bootstrap)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct identity own = {.process = getpid()};
     gethostname(own.host, sizeof own.host - 1);
-    TRY(journal_open(&patient->journal));
+    TRY(journal_open(&patient->journal, bootstrap->ranks,
+                     patient->comm->profile.settings.values[SETTING_MATCH_EMPTY_CALLS]));
     patient->identities = calloc(bootstrap->ranks, sizeof own);
     if (!patient->identities)
         return fail_out_of_memory();
@@ -211,7 +212,33 @@ void watch_lose_link(struct comm *comm, uint32_t peer, enum status status)
     pthread_mutex_unlock(&lock);
 }
 
-/* Another thread may discharge it meanwhile. */
+/* With the lock, which it lets go meanwhile. Another thread may then discharge the patient. */
+static bool linger(const struct comm *comm, int64_t until_ms)
+{
+    pthread_mutex_unlock(&lock);
+    poll(NULL, 0, 1);
+    pthread_mutex_lock(&lock);
+    return comm->patient && now_ms() < until_ms;
+}
+
+/* Others may have data where this rank's last calls had none. The next rank that answers is told,
+ * and it tells all if so. */
+static void leave_legacy(const struct comm *comm, int64_t until_ms)
+{
+    struct query query = {comm->options.rank, .legacy = journal_empties(watch_journal(comm))};
+    for (uint32_t step = 1; query.legacy.count > 0 && step < comm->options.ranks; step++) {
+        struct inquiry inquiry;
+        inquiry_begin(&inquiry, &comm->mailbox, (query.from + step) % comm->options.ranks, &query);
+        enum outcome outcome;
+        while ((outcome = inquiry_advance(&inquiry)) == OUTCOME_PENDING && linger(comm, until_ms))
+            continue;
+        inquiry_end(&inquiry);
+        if (outcome == OUTCOME_PENDING || now_ms() >= until_ms ||
+            (outcome == OUTCOME_ANSWERED && inquiry.reply.standing != STANDING_LEFT))
+            return;
+    }
+}
+
 void watch_retire(struct comm *comm)
 {
     const struct failure *untold = comm->broken ? &comm->breakage : &comm->failed_launch;
@@ -221,12 +248,10 @@ void watch_retire(struct comm *comm)
         patient_fail(comm->patient, untold, NO_RANK);
     if (comm->patient)
         comm->patient->retired = true;
-    while (comm->patient && comm->patient->herald && now_ms() < until_ms) {
+    if (comm->patient && !comm->revoked)
+        leave_legacy(comm, until_ms);
+    for (bool stays = comm->patient; stays && comm->patient->herald; stays = linger(comm, until_ms))
         ring(on_duty);
-        pthread_mutex_unlock(&lock);
-        poll(NULL, 0, 1);
-        pthread_mutex_lock(&lock);
-    }
     pthread_mutex_unlock(&lock);
 }
 

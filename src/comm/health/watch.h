@@ -14,11 +14,12 @@ enum status watch_admit(struct comm *comm, struct bootstrap *bootstrap);
 /* NULL if it was not admitted. */
 struct journal *watch_journal(const struct comm *comm);
 
-/* With this thread's failure. The communicator breaks soon, for that cause or an earlier one. */
+/* For a proxy that can no longer reach a rank which is needed, and has said why. The communicator
+ * breaks soon, for that cause or an earlier one. */
 void watch_lose_link(struct comm *comm, uint32_t peer, enum status status);
 
 /* Before the alarm is freed. From then on the watch only answers for it. If the other ranks have
- * yet to hear of a failure, this waits a fraction of a second for that. */
+ * yet to hear of a failure or of empty calls, this waits a fraction of a second for that. */
 void watch_retire(struct comm *comm);
 
 void watch_discharge(struct comm *comm);
