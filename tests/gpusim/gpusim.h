@@ -8,7 +8,6 @@
 
 enum {
     GPUSIM_MAX_GPUS = 144,
-    GPUSIM_MAX_PROCESSES = 256,
     GPUSIM_HOST = -1, /* stands for host memory where a GPU's index is expected */
 };
 
@@ -31,9 +30,6 @@ const struct gpusim_options *gpusim_options(void);
 
 /* A GPU's index is its position in the machine, host after host, whatever a process sees. */
 int gpusim_gpu_count(void);
-
-/* This process's index within the run, below GPUSIM_MAX_PROCESSES. Reused after it exits. */
-int gpusim_process_index(void);
 
 /* Sparse memory, zero when the run starts, that all its processes share at different addresses. */
 void *gpusim_engine_state(void);

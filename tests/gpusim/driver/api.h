@@ -7,6 +7,14 @@
 #include <cuda.h>
 #undef __CUDA_API_VERSION_INTERNAL
 
+/* Returns from the caller on any status but success. Use it only while owning nothing. */
+#define TRY(expression)                     \
+    do {                                    \
+        CUresult try_status = (expression); \
+        if (try_status != CUDA_SUCCESS)     \
+            return try_status;              \
+    } while (0)
+
 /* Defines a symbol whose versions behave alike. */
 #define ALIAS(name, target) __typeof__(target)(name) __attribute__((alias(#target)))
 

@@ -6,14 +6,6 @@
 #include "tests/gpusim/driver/api.h"
 #include "tests/gpusim/machine/world.h"
 
-/* Returns from the caller on any status but success. Use it only while owning nothing. */
-#define TRY(expression)                     \
-    do {                                    \
-        CUresult try_status = (expression); \
-        if (try_status != CUDA_SUCCESS)     \
-            return try_status;              \
-    } while (0)
-
 /* The first line of an entry point. The lock is held until it returns. */
 #define ENTER_AS(needs_init)                                                                \
     __attribute__((cleanup(call_end))) CUresult entry = call_begin(__func__, (needs_init)); \

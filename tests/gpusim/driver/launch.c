@@ -2,6 +2,7 @@
 #include "tests/gpusim/driver/library.h"
 #include "tests/gpusim/driver/residency.h"
 #include "tests/gpusim/driver/stream.h"
+#include "tests/gpusim/machine/physical.h"
 #include "tests/gpusim/machine/process.h"
 
 #include <inttypes.h>
@@ -186,8 +187,11 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction handle, void **p
                       info->name);
 
     struct kernel_work *work = make_work(config, function);
-    if (packed)
+    if (packed) {
+        /* Nothing is promised about the bytes that were left out. */
+        memset(work->parameters, PHYSICAL_DIRT, info->param_bytes);
         memcpy(work->parameters, packed, packed_size);
+    }
     for (uint32_t i = 0; parameters && i < info->param_count; i++)
         memcpy(work->parameters + info->params[i].offset, parameters[i], info->params[i].size);
     stream_add(stream, &work->work);

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define DMABUF_NAME "gpusim dma-buf"
@@ -19,11 +20,6 @@ struct dmabuf {
     pid_t owner;
     struct gpusim_nic_memory memory;
 };
-
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
 
 /* Pinning takes whole pages, so the range may reach to the end of an allocation's last one. */
 static bool register_mapped(uint64_t address, uint64_t bytes, struct gpusim_nic_memory *memory)
@@ -90,7 +86,7 @@ void nic_note(uint64_t address, size_t bytes, bool writes)
 {
     struct gpusim_region region;
     if (process_record() && !address_resolve_for_nic(address, UINT64_MAX, &region))
-        note(&region, address, least(bytes, region.base + region.size - address), writes);
+        note(&region, address, MIN(bytes, region.base + region.size - address), writes);
 }
 
 enum transfer { READ, WRITE, PEEK };
@@ -111,7 +107,7 @@ static void *reach(const struct gpusim_nic_memory *memory, uint64_t offset, size
     const char *problem = address_resolve_for_nic(address, memory->age, &region);
     if (problem)
         gpusim_fatal("a NIC %s %#" PRIx64 ", which %s", verb, address, problem);
-    *bytes = least(*bytes, region.base + region.size - address);
+    *bytes = MIN(*bytes, region.base + region.size - address);
     if (transfer != PEEK)
         note(&region, address, *bytes, transfer == WRITE);
     return region.copies[0].data + (address - region.base);

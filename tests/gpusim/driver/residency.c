@@ -3,15 +3,12 @@
 
 #include "tests/gpusim/driver/device.h"
 
+#include <sys/param.h>
+
 /* One multiprocessor, as a number that every count of blocks from 1 to 32 divides. */
 #define MULTIPROCESSOR UINT64_C(144403552893600)
 
 static _Atomic uint64_t occupied[GPUSIM_MAX_GPUS];
-
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
 
 int residency_blocks(unsigned threads, size_t shared_bytes)
 {
@@ -19,7 +16,7 @@ int residency_blocks(unsigned threads, size_t shared_bytes)
     size_t by_registers = MULTIPROCESSOR_REGISTERS / THREAD_REGISTERS / lanes;
     size_t by_shared =
         world()->model.shared_bytes_per_multiprocessor / (shared_bytes + RESERVED_SHARED_BYTES);
-    return (int)least(MULTIPROCESSOR_BLOCKS, least(by_registers, by_shared));
+    return (int)MIN(MULTIPROCESSOR_BLOCKS, MIN(by_registers, by_shared));
 }
 
 bool gpusim_take_place(int gpu, unsigned threads, size_t shared_bytes)

@@ -39,8 +39,7 @@ struct engine_kernel_info {
     uint32_t param_bytes;
     uint32_t shared_bytes; /* static */
     uint32_t local_bytes;
-    uint32_t max_threads;   /* from .maxntid or .reqntid, else 1024 */
-    uint32_t max_registers; /* from .maxnreg, else 0 */
+    uint32_t max_threads; /* from .maxntid or .reqntid, else 1024 */
 };
 
 /* Returns NULL if the program has no such kernel. */

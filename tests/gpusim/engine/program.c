@@ -106,9 +106,7 @@ static void parse_limits(struct lexer *lexer, struct engine_kernel *kernel)
             kernel->info.max_threads = parse_extent(lexer, extent);
         else if (lexer_take_dotted(lexer, "reqntid"))
             kernel->info.max_threads = parse_extent(lexer, kernel->required_block);
-        else if (lexer_take_dotted(lexer, "maxnreg"))
-            kernel->info.max_registers = lexer_expect_integer(lexer);
-        else if (lexer_take_dotted(lexer, "minnctapersm") ||
+        else if (lexer_take_dotted(lexer, "maxnreg") || lexer_take_dotted(lexer, "minnctapersm") ||
                  lexer_take_dotted(lexer, "maxclusterrank"))
             lexer_expect_integer(lexer);
         else if (!lexer_take_dotted(lexer, "noreturn"))

@@ -9,8 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DIRT = 0xa5 };
-
 static unsigned holds[WORLD_MAX_ALLOCATIONS];
 static bool made_here[WORLD_MAX_ALLOCATIONS];
 static uint64_t bytes_made_here[GPUSIM_MAX_GPUS];
@@ -181,7 +179,7 @@ int physical_create(const struct allocation *wanted)
     if (wanted->gpu != GPUSIM_HOST)
         count_as_made_here(slot);
     if (world()->settings.dirty_memory)
-        memset(physical_backing(slot, 0).data, DIRT, wanted->size);
+        memset(physical_backing(slot, 0).data, PHYSICAL_DIRT, wanted->size);
     return slot;
 }
 

@@ -6,7 +6,7 @@
 
 #include "tests/gpusim/machine/world.h"
 
-enum { PHYSICAL_PAGE = 4096, PHYSICAL_GRANULARITY = 2 << 20 };
+enum { PHYSICAL_PAGE = 4096, PHYSICAL_GRANULARITY = 2 << 20, PHYSICAL_DIRT = 0xa5 };
 
 static inline uint64_t whole_pages(uint64_t size)
 {

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 static int claims = -1;
-static int own_index;
 static int own_host = -1;
 static struct process_record *record;
 
@@ -36,20 +35,11 @@ bool claim_exists(int apart_from, int slot)
     return fcntl(apart_from, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
-static int take_index(void)
-{
-    for (int index = 0; index < GPUSIM_MAX_PROCESSES; index++)
-        if (set_lock(claims, WORLD_MAX_ALLOCATIONS + index, F_WRLCK) == 0)
-            return index;
-    gpusim_fatal("more than %d processes use the machine at once", GPUSIM_MAX_PROCESSES);
-}
-
 void process_join(void)
 {
     claims = world_reopen();
     if (claims < 0)
         gpusim_fatal("cannot open the machine's memory: %s", strerror(errno));
-    own_index = take_index();
 
     world_lock();
     if (world()->record_count == WORLD_MAX_RECORDS)
@@ -84,9 +74,4 @@ int process_host(void)
 int process_claims(void)
 {
     return claims;
-}
-
-int gpusim_process_index(void)
-{
-    return own_index;
 }

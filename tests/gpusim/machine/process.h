@@ -4,7 +4,7 @@
 
 #include "tests/gpusim/machine/world.h"
 
-/* Takes an index and a record. A forked child may join again, as a process of its own. */
+/* Takes a record. A forked child may join again, as a process of its own. */
 void process_join(void);
 void process_forget_parent(void);
 

@@ -6,13 +6,6 @@
 
 #include <cuda_runtime_api.h>
 
-#define TRY(expression)                     \
-    do {                                    \
-        CUresult try_status = (expression); \
-        if (try_status != CUDA_SUCCESS)     \
-            return try_status;              \
-    } while (0)
-
 /* What a call needs first. The runtime sets these up when they are missing. */
 enum need { NEEDS_NOTHING, NEEDS_DRIVER, NEEDS_CONTEXT };
 

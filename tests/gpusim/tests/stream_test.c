@@ -168,6 +168,13 @@ STOPS(launch, too_many_bytes_of_parameters, "16 bytes of parameters were given")
     launch_packed(word, 16);
 }
 
+SCENARIO(launch, parameters_that_are_left_out_are_not_zero)
+{
+    CUdeviceptr word = new_word();
+    OK(launch_packed(word, 8));
+    CHECK(read_word(word) == 0xa5a5a5a5);
+}
+
 STOPS(launch, parameters_over_the_limit, "32768 bytes of parameters; the limit is 32764")
 {
     static char bytes[32768];
