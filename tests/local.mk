@@ -7,6 +7,12 @@ EXTRA_DIST += tests/library/host.test tests/library/test_counts.py \
 TEST_EXTENSIONS += .test
 .PHONY: check-ladder check-machines check-mutants check-programs
 
+# For suites whose tests are jobs of several ranks.
+job_sources = tests/support/captured_log.c tests/support/captured_log.h tests/support/census.h \
+	tests/support/complaint.c tests/support/complaint.h tests/support/job.c tests/support/job.h \
+	tests/support/memory.c tests/support/memory.h tests/support/reference.c \
+	tests/support/reference.h tests/support/trial.c tests/support/trial.h
+
 if HAVE_CRITERION
 criterion_cppflags = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 
@@ -27,11 +33,8 @@ tests_library_suite_SOURCES = tests/library/across.c tests/library/arguments.c t
 	tests/library/counters.c tests/library/descent.c tests/library/groups.c \
 	tests/library/lifecycle.c tests/library/programs.c tests/library/rendezvous.c \
 	tests/library/proxy.c tests/library/results.c \
-	tests/library/norm.c tests/support/norm_trial.c tests/support/norm_trial.h \
-	tests/support/job.c tests/support/job.h tests/support/memory.c tests/support/memory.h \
-	tests/support/census.h tests/support/complaint.c tests/support/complaint.h \
-	tests/support/reference.c tests/support/reference.h tests/support/trial.c tests/support/trial.h
-tests_library_suite_SOURCES += tests/library/uneven.c
+	tests/library/norm.c tests/library/uneven.c tests/support/norm_trial.c \
+	tests/support/norm_trial.h $(job_sources)
 tests_library_suite_CPPFLAGS = $(criterion_cppflags) $(JANSSON_CFLAGS)
 tests_library_suite_LDADD = libnccl.la $(CRITERION_LIBS) $(JANSSON_LIBS) -ldl -lm
 tests_library_suite_LDFLAGS = -no-install

@@ -5,8 +5,7 @@ EXTRA_DIST += tests/cycles/cycles.test
 if HAVE_CRITERION
 check_PROGRAMS += tests/cycles/suite
 TESTS += tests/cycles/cycles.test
-tests_cycles_suite_SOURCES = tests/cycles/cycles.c tests/support/complaint.c tests/support/job.c \
-	tests/support/memory.c tests/support/reference.c tests/support/trial.c
+tests_cycles_suite_SOURCES = tests/cycles/cycles.c $(job_sources)
 tests_cycles_suite_CPPFLAGS = $(criterion_cppflags)
 tests_cycles_suite_LDADD = libnccl.la $(CRITERION_LIBS) -ldl -lm
 tests_cycles_suite_LDFLAGS = -no-install

@@ -8,8 +8,7 @@ TESTS += tests/experts/host.test
 tests_experts_suite_SOURCES = tests/experts/batch.c tests/experts/batch.h tests/experts/faults.c \
 	tests/experts/ageing.c tests/experts/ageing.h tests/experts/lasting.c \
 	tests/experts/results.c tests/experts/scenario.c tests/experts/scenario.h \
-	tests/support/job.c tests/support/job.h tests/support/memory.c tests/support/memory.h \
-	tests/support/complaint.c tests/support/reference.c tests/support/reference.h
+	$(job_sources)
 tests_experts_suite_CPPFLAGS = $(criterion_cppflags)
 tests_experts_suite_CFLAGS = $(AM_CFLAGS) -ffp-contract=off
 tests_experts_suite_LDADD = libnccl.la $(CRITERION_LIBS) -ldl -lm

@@ -229,22 +229,15 @@ Test(gpu, routing_changes_on_every_replay)
     run_on(&gpu_memory, "001", replay_with_new_ids);
 }
 
-static size_t free_bytes(void)
-{
-    size_t available, total;
-    DRIVER(cuMemGetInfo, &available, &total);
-    return available;
-}
-
 static void compare_memory(struct rank *rank)
 {
     tuttiRouterConfig_t config = small_config(rank, tuttiRouteThroughput);
     config.hidden = 4096;
     config.maxTokens = 100;
-    size_t device_bytes, host_bytes, before = free_bytes();
+    size_t device_bytes, host_bytes, before = gpu_free_bytes();
     require_ok(tuttiRouterMemory(rank->comm, &config, &device_bytes, &host_bytes));
     tuttiRouter_t router = make_router(rank, &config);
-    size_t taken = before - free_bytes();
+    size_t taken = before - gpu_free_bytes();
     require(taken == device_bytes, "it took %zu bytes, but said %zu", taken, device_bytes);
     require((host_bytes > 1 << 20) == (rank->job->hosts != NULL), "%zu host bytes", host_bytes);
     require_ok(tuttiRouterDestroy(router));

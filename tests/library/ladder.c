@@ -1,5 +1,6 @@
 /* The rung on which a communicator ends, and what it says on the way. ladder.test runs each suite
  * on machines of which its name is true, with races and leaks checked. */
+#include "tests/support/captured_log.h"
 #include "tests/support/trial.h"
 
 #include "src/api/handle.h"
@@ -7,7 +8,6 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { RANKS = 3, MULTICAST_GROUPS = 128 };
@@ -43,33 +43,22 @@ static void stand(struct rank *rank)
     rank_meet(rank);
 }
 
-static int count_in(const char *text, const char *part)
-{
-    int count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}
-
 static void play(struct scene scene)
 {
-    char path[64], name[256], said[1 << 15] = "";
-    int log = memfd_create("log", 0);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", log);
+    char name[256];
     snprintf(name, sizeof name, "With faults '%s': ", scene.faults ? scene.faults : "");
-    setenv("NCCL_DEBUG", "INFO", 1);
-    setenv("NCCL_DEBUG_FILE", path, 1);
+    capture_log("INFO");
     setenv("GPUSIM_FAIL", scene.faults ? scene.faults : "", 1);
     use_small_arena("1", "2K");
     run_job((struct job){&gpu_memory, scene.hosts ? (int)strlen(scene.hosts) : RANKS,
                          .processes = !scene.threads, .body = scene.body ? scene.body : stand,
                          .argument = &scene, name, scene.hosts});
 
-    cr_assert(pread(log, said, sizeof said - 1, 0) > 0);
-    int warnings = count_in(said, "fall back to") + count_in(said, "Multicast is off");
+    const char *said = log_so_far();
+    cr_assert_str_not_empty(said);
+    int warnings = times_logged("fall back to") + times_logged("Multicast is off");
     cr_assert_eq(warnings, scene.warnings, "%s%d warnings in\n%s", name, warnings, said);
     cr_assert(!scene.says || strstr(said, scene.says), "%sno '%s' in\n%s", name, scene.says, said);
-    /* The descriptor stays open, so that the next scene's log has another name. */
 }
 
 /* Three ranks are otherwise too few to ask for it. */
@@ -323,13 +312,6 @@ static void run_out_of_groups(struct rank *rank)
 Test(switched, multicast_groups_run_out)
 {
     play((struct scene){.warnings = 1, .says = "cuMulticastCreate", .body = run_out_of_groups});
-}
-
-static bool is_allocated(const char *address)
-{
-    __typeof__(cuPointerGetAttribute) *ask = driver_symbol("cuPointerGetAttribute");
-    int device;
-    return ask(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (CUdeviceptr)address) == CUDA_SUCCESS;
 }
 
 static void leave_early(struct rank *rank)

@@ -165,18 +165,6 @@ Test(host, an_interface_must_match)
 }
 
 /* Sets NCCL_COMM_ID to a loopback port that has just been free. */
-static void fix_address(const char *host)
-{
-    union address address = {.v4 = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
-    int probe = socket(AF_INET, SOCK_STREAM, 0);
-    cr_assert(probe >= 0 && bind(probe, &address.any, sizeof address.v4) == 0 &&
-              getsockname(probe, &address.any, &(socklen_t){sizeof address}) == 0);
-    close(probe);
-    char text[64];
-    snprintf(text, sizeof text, "%s:%u", host, ntohs(address.v4.sin_port));
-    setenv("NCCL_COMM_ID", text, 1);
-}
-
 static void join_and_reduce(struct rank *rank)
 {
     require_ok(ncclCommDestroy(rank->comm));

@@ -1,4 +1,5 @@
 /* What passes through the NICs of simulated GPUs, as the double of libibverbs counts it. */
+#include "tests/support/captured_log.h"
 #include "tests/support/trial.h"
 
 #include <criterion/criterion.h>
@@ -155,14 +156,10 @@ Test(traffic, writes_are_flushed_only_where_they_must_be)
 
 Test(traffic, falling_back_to_tcp_is_announced_once_with_the_reason)
 {
-    char log[4096] = "", path[64];
-    int file = memfd_create("log", 0);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     use_small_arena("1", "1K");
-    setenv("NCCL_DEBUG", "WARN", 1);
-    setenv("NCCL_DEBUG_FILE", path, 1);
+    capture_log("WARN");
     cr_assert_eq(traffic_of("0011", "2,down", sum_of(KIB)).nics, 0);
-    cr_assert_gt(pread(file, log, sizeof log - 1, 0), 0);
+    const char *log = log_so_far();
     const char *warning = strstr(log, "Falling back to TCP");
     cr_assert(warning && strstr(warning, "No verbs port is usable") &&
                   !strstr(warning + 1, "Falling back"),

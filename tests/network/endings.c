@@ -200,12 +200,6 @@ static void limit_descriptors(rlim_t most)
     cr_assert_eq(setrlimit(RLIMIT_NOFILE, &limit), 0, "Raise `ulimit -Hn` to %d", (int)most);
 }
 
-static void use_descriptors_below(int end)
-{
-    for (int last = 0; last >= 0 && last < end;)
-        last = open("/dev/null", O_RDONLY);
-}
-
 Test(endings, descriptors_above_1024_work)
 {
     limit_descriptors(2048);

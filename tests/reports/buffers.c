@@ -57,22 +57,15 @@ Test(gpu, a_graph_follows_new_memory_behind_an_address)
     run_job((struct job){&gpu_memory, .ranks = 2, .hosts = "01", .body = remap_under_a_graph});
 }
 
-static size_t free_bytes(void)
-{
-    size_t available, total;
-    DRIVER(cuMemGetInfo, &available, &total);
-    return available;
-}
-
 static void weigh_a_communicator(struct rank *rank)
 {
     uint64_t stated;
-    size_t before = free_bytes();
+    size_t before = gpu_free_bytes();
     rank_meet(rank);
     require_ok(rank_join(rank, NULL));
     add_up(rank);
     require_ok(ncclCommMemStats(rank->comm, ncclStatGpuMemTotal, &stated));
-    size_t taken = before - free_bytes();
+    size_t taken = before - gpu_free_bytes();
     require(taken == stated && taken <= (rank->ranks > 1 ? 64 << 20 : 0),
             "with %d ranks it takes %zu bytes and states %zu", rank->ranks, taken, (size_t)stated);
 }

@@ -27,13 +27,6 @@ static const char *arena_of(const struct rank *rank)
     return rank->comm->comm->mapping.arenas[rank->comm->comm->mapping.rank];
 }
 
-static bool is_allocated(const char *address)
-{
-    __typeof__(cuPointerGetAttribute) *ask = driver_symbol("cuPointerGetAttribute");
-    return ask(&(int){0}, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (CUdeviceptr)address) ==
-           CUDA_SUCCESS;
-}
-
 static void await_release(const char *arena)
 {
     for (int64_t until_ms = now_ms() + EVENTUALLY_MS; is_allocated(arena); usleep(1000))
@@ -168,7 +161,7 @@ Test(untidy, a_graph_holds_what_it_needs_and_its_replay_ends)
     capture_log("WARN");
     run_pair(NULL, replay_after_the_end, NULL);
     run_pair("01", replay_after_the_end, "aborts");
-    cr_assert_eq(count_in(log_so_far(), "ended before a CUDA graph"), 2, "%s", log_so_far());
+    cr_assert_eq(times_logged("ended before a CUDA graph"), 2, "%s", log_so_far());
 }
 
 /* Rank 0 exits with its graph. Rank 1 destroys it only after it has reset its GPU, so that the

@@ -10,8 +10,7 @@ TESTS += tests/reports/host.test
 tests_reports_suite_SOURCES = tests/reports/accuracy.c tests/reports/large.c \
 	tests/reports/neighbours.c tests/reports/ports.c tests/reports/shortages.c \
 	tests/reports/start.c tests/reports/support.c tests/reports/support.h tests/reports/tokens.c \
-	tests/support/complaint.c \
-	tests/support/job.c tests/support/memory.c tests/support/reference.c tests/support/trial.c
+	$(job_sources)
 tests_reports_suite_CPPFLAGS = $(criterion_cppflags) $(HWLOC_CFLAGS)
 tests_reports_suite_LDADD = libcore.la $(CRITERION_LIBS) $(HWLOC_LIBS)
 tests_reports_suite_LDFLAGS = -no-install -Wl,--wrap=clerk_open,--wrap=hwloc_topology_load \

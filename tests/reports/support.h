@@ -1,16 +1,12 @@
 #ifndef TUTTI_TESTS_REPORTS_SUPPORT_H
 #define TUTTI_TESTS_REPORTS_SUPPORT_H
 
+#include "tests/support/captured_log.h"
 #include "tests/support/trial.h"
 
 #include "src/api/handle.h"
 
 #include <criterion/criterion.h>
-
-/* From now on, this process and its children log to a file whose text log_so_far gives. */
-void capture_log(const char *level);
-const char *log_so_far(void);
-int count_in(const char *text, const char *part);
 
 /* Skips the test, or with CI set fails it. */
 void miss(const char *prerequisite);

@@ -6,16 +6,11 @@
 
 static const char open_to_all[] = "Anyone who can reach NCCL_COMM_ID";
 
-static void fix_address(void)
+static void meet_with_no_id(void)
 {
     static const char *const ids[] = {"TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE", "SLURM_JOB_ID",
                                       "OMPI_MCA_ess_base_jobid", "NCCL_TUTTI_JOB_TOKEN"};
-    union address address = {.v4 = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
-    int probe = socket(AF_INET, SOCK_STREAM, 0);
-    cr_assert(probe >= 0 && bind(probe, &address.any, sizeof address.v4) == 0 &&
-              getsockname(probe, &address.any, &(socklen_t){sizeof address}) == 0);
-    close(probe);
-    setenv("NCCL_COMM_ID", address_show(&address).text, 1);
+    fix_address("127.0.0.1");
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         unsetenv(ids[i]);
     capture_log("INFO");
@@ -57,11 +52,11 @@ Test(host, a_fixed_address_admits_only_the_jobs_token)
     };
     setenv("LOCAL_WORLD_SIZE", "2", 1);
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        fix_address();
+        meet_with_no_id();
         setenv(sources[i][1], sources[i][2], 1);
         run_pair(come_with_other_tokens, sources[i][0]);
         const char *log = log_so_far();
-        cr_assert(count_in(log, "Turned away a caller") == 1 && !strstr(log, open_to_all) &&
+        cr_assert(times_logged("Turned away a caller") == 1 && !strstr(log, open_to_all) &&
                       !strstr(log, "sesame"),
                   "%s", log);
     }
@@ -75,12 +70,12 @@ static void come_from_two_jobs(struct rank *rank)
 
 Test(host, without_a_token_ranks_still_meet_and_are_warned_once)
 {
-    fix_address();
+    meet_with_no_id();
     setenv("SLURM_STEP_NUM_TASKS", "1", 1);
     setenv("TORCHELASTIC_RUN_ID", "none", 1);
     setenv("WORLD_SIZE", "2", 1);
     run_pair(come_from_two_jobs, NULL);
-    cr_assert_eq(count_in(log_so_far(), open_to_all), 1, "%s", log_so_far());
+    cr_assert_eq(times_logged(open_to_all), 1, "%s", log_so_far());
 }
 
 /* The root listens to a rank once it has its place, and must not believe the length. */

@@ -3,6 +3,7 @@
 #define TUTTI_TESTS_CENSUS_H
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 static inline int count_entries(const char *folder)
@@ -20,6 +21,12 @@ static inline int count_entries(const char *folder)
 static inline int count_descriptors(void)
 {
     return count_entries("/proc/self/fd") - 1; /* the listing's own */
+}
+
+static inline void use_descriptors_below(int end)
+{
+    for (int last = 0; last >= 0 && last < end;)
+        last = open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
 static inline int count_threads(void)

@@ -108,6 +108,20 @@ static void destroy_gpu_stream(void *stream)
     DRIVER(cuStreamDestroy, stream);
 }
 
+size_t gpu_free_bytes(void)
+{
+    size_t available, total;
+    DRIVER(cuMemGetInfo, &available, &total);
+    return available;
+}
+
+bool is_allocated(const char *address)
+{
+    __typeof__(cuPointerGetAttribute) *ask = driver_symbol("cuPointerGetAttribute");
+    int device;
+    return ask(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (CUdeviceptr)address) == CUDA_SUCCESS;
+}
+
 void join_streams(CUstream waiter, CUstream other)
 {
     CUevent event;

@@ -2,6 +2,7 @@
 #ifndef TUTTI_TESTS_MEMORY_H
 #define TUTTI_TESTS_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct memory {
@@ -32,6 +33,9 @@ extern const struct memory gpu_memory;
 
 void *driver_symbol(const char *name);
 void driver_require(CUresult result, const char *function);
+
+size_t gpu_free_bytes(void);
+bool is_allocated(const char *address);
 
 void join_streams(CUstream waiter, CUstream other);
 

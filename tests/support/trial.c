@@ -4,9 +4,11 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { GUARD_BYTES = 64, UNTOUCHED = 0xa5 };
 
@@ -342,4 +344,17 @@ void use_small_arena(const char *lanes, const char *chunk_bytes)
     setenv("NCCL_MIN_CTAS", lanes, 1);
     setenv("NCCL_MAX_CTAS", lanes, 1);
     setenv("NCCL_TUTTI_CHUNK_SIZE", chunk_bytes, 1);
+}
+
+void fix_address(const char *host)
+{
+    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int probe = socket(AF_INET, SOCK_STREAM, 0);
+    if (probe < 0 || bind(probe, (struct sockaddr *)&address, sizeof address) != 0 ||
+        getsockname(probe, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0)
+        abort();
+    close(probe);
+    char text[64];
+    snprintf(text, sizeof text, "%s:%u", host, ntohs(address.sin_port));
+    setenv("NCCL_COMM_ID", text, 1);
 }

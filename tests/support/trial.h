@@ -61,4 +61,7 @@ void force_algorithm(enum kind kind, const char *name);
 /* Shrinks the arena of later communicators, so that small buffers take many steps. */
 void use_small_arena(const char *lanes, const char *chunk_bytes);
 
+/* Sets NCCL_COMM_ID to a free port of `host`, which must name 127.0.0.1. */
+void fix_address(const char *host);
+
 #endif

@@ -1,5 +1,7 @@
 /* Whole jobs whose NICs fail or cannot be set up. Host 1 has the trouble. */
 #include "tests/experts/batch.h"
+#include "tests/support/captured_log.h"
+#include "tests/support/census.h"
 #include "tests/support/trial.h"
 #include "tests/verbs/double/control.h"
 
@@ -226,12 +228,10 @@ Test(host, a_low_limit_on_locked_memory_is_named_or_leads_to_tcp)
 {
     run_on(&host_memory, "01", "1,memlock", insist_with_little_locked);
 
-    char log[4096] = "";
-    int file = shared_file("NCCL_DEBUG_FILE");
-    setenv("NCCL_DEBUG", "WARN", 1);
+    capture_log("WARN");
     setenv("NCCL_NET", "auto", 1);
     run_on(&host_memory, "01", "1,memlock", fall_back_with_little_locked);
-    cr_assert_gt(pread(file, log, sizeof log - 1, 0), 0);
+    const char *log = log_so_far();
     const char *warning = strstr(log, "Falling back to TCP");
     cr_assert(warning && strstr(warning, "on rank 1") && strstr(warning, "may lock 8192"), "%s",
               log);
@@ -266,12 +266,6 @@ Test(host, hosts_pick_their_own_gids_and_an_empty_one_fails_init)
     run_on(&host_memory, "01", "", pick_own_gids);
     setenv("NCCL_IB_GID_INDEX", "5", 1);
     run_on(&host_memory, "01", "", be_given_an_empty_gid);
-}
-
-static void use_descriptors_below(int end)
-{
-    for (int last = 0; last >= 0 && last < end;)
-        last = open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
 static void run_out_of_descriptors(struct rank *rank)

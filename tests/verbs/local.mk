@@ -40,8 +40,7 @@ tests_verbs_outages_LDFLAGS = -no-install
 # Whole jobs on the library as it ships.
 check_PROGRAMS += tests/verbs/jobs
 tests_verbs_jobs_SOURCES = tests/verbs/jobs.c tests/experts/batch.c tests/experts/scenario.c \
-	tests/support/complaint.c tests/support/job.c tests/support/memory.c \
-	tests/support/reference.c tests/support/trial.c
+	$(job_sources)
 tests_verbs_jobs_CPPFLAGS = $(criterion_cppflags)
 tests_verbs_jobs_CFLAGS = $(AM_CFLAGS) -ffp-contract=off
 tests_verbs_jobs_LDADD = libnccl.la $(CRITERION_LIBS) -ldl -lm
