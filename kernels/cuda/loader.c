@@ -55,18 +55,37 @@ static enum status open_library(struct image *image)
             return status;
         }
     }
+    pthread_mutex_lock(&lock);
     image->library = library;
     image->next_loaded = loaded;
     loaded = image;
+    pthread_mutex_unlock(&lock);
     return STATUS_OK;
+}
+
+static bool is_open(const struct image *image)
+{
+    pthread_mutex_lock(&lock);
+    bool open = image->library != NULL;
+    pthread_mutex_unlock(&lock);
+    return open;
+}
+
+/* Eager loading can wait for any GPU, and must hold up only those who load too. */
+static enum status open_once(struct image *image)
+{
+    static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+    if (is_open(image))
+        return STATUS_OK;
+    pthread_mutex_lock(&opening);
+    enum status status = is_open(image) ? STATUS_OK : open_library(image);
+    pthread_mutex_unlock(&opening);
+    return status;
 }
 
 enum status image_load(struct image *image)
 {
-    pthread_mutex_lock(&lock);
-    enum status status = image->library ? STATUS_OK : open_library(image);
-    pthread_mutex_unlock(&lock);
-    TRY(status);
+    TRY(open_once(image));
     for (uint32_t i = 0; i < kernel_count(image); i++) {
         CUfunction function;
         TRY(CUDA(cuKernelGetFunction, &function, image->kernels[i]));
@@ -90,15 +109,18 @@ enum status image_launch(const struct image *image, struct launch launch, struct
                              .numAttrs = venue.early};
     void *parameters[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)launch.parameters,
                           CU_LAUNCH_PARAM_BUFFER_SIZE, &launch.bytes, CU_LAUNCH_PARAM_END};
-    return CUDA(cuLaunchKernelEx, &config, (CUfunction)image->kernels[launch.kernel], NULL,
-                parameters);
+    /* A kernel would run on whichever GPU has the stream. A function refuses any but its own. */
+    CUfunction function = (CUfunction)image->kernels[launch.kernel];
+    if (!venue.is_known)
+        TRY(CUDA(cuKernelGetFunction, &function, image->kernels[launch.kernel]));
+    return CUDA(cuLaunchKernelEx, &config, function, NULL, parameters);
 }
 
 enum status image_run(const struct image *image, struct launch launch)
 {
     CUstream stream;
     TRY(CUDA(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-    enum status status = image_launch(image, launch, (struct venue){stream, false});
+    enum status status = image_launch(image, launch, (struct venue){.stream = stream});
     if (status == STATUS_OK)
         status = CUDA(cuStreamSynchronize, stream);
     driver.cuStreamDestroy(stream);

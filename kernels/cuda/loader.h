@@ -1,5 +1,4 @@
-/* Loading and launching the kernels of an embedded image. The kernels belong to no context, so a
- * launch on a stream other than a default one needs none to be current. */
+/* Loading and launching the kernels of an embedded image. */
 #ifndef TUTTI_KERNELS_CUDA_LOADER_H
 #define TUTTI_KERNELS_CUDA_LOADER_H
 
@@ -33,11 +32,16 @@ struct launch {
     size_t bytes;
 };
 
-/* Where a launch goes. If it is `early`, its blocks may start while the stream's last kernel ends,
- * so every kernel begins with await_earlier_kernels. */
+/* Where a launch goes. */
 struct venue {
     CUstream stream;
+
+    /* Its blocks may start while the stream's last kernel ends, so every kernel begins with
+     * await_earlier_kernels. */
     bool early;
+
+    /* The stream is known to be of the right context. Otherwise that must be current. */
+    bool is_known;
 };
 
 enum status image_launch(const struct image *image, struct launch launch, struct venue venue);

@@ -118,17 +118,16 @@ static bool is_legacy(CUstream stream)
     return !stream || stream == CU_STREAM_LEGACY;
 }
 
-/* Only a stream that comes twice running is worth asking for its id. */
-static enum status begin_eagerly(struct launcher *launcher, CUstream stream)
+/* After an eager launch that went the long way round. Its event has shown that the stream is of the
+ * context. Only one that comes twice running is worth asking for its id. */
+static void form_habit(struct launcher *launcher, const struct turn *turn)
 {
     struct habit *habit = &launcher->habit;
-    bool comes_again = stream == habit->stream && stream != CU_STREAM_PER_THREAD;
-    *habit = (struct habit){.stream = stream};
-    TRY(CUDA(cuStreamWaitEvent, stream, launcher->latest, CU_EVENT_WAIT_DEFAULT));
+    CUstream stream = turn->venue.stream;
     habit->is_proved =
-        comes_again && !may_replay(launcher) &&
+        stream == habit->stream && stream != CU_STREAM_PER_THREAD && !may_replay(launcher) &&
         (is_legacy(stream) || driver.cuStreamGetId(stream, &habit->id) == CUDA_SUCCESS);
-    return STATUS_OK;
+    habit->stream = stream;
 }
 
 /* Whether the stream itself puts a launch after all others, and in the right context. The long way
@@ -159,8 +158,10 @@ static enum status begin_in_context(struct launcher *launcher, const struct call
     TRY(check_one_capture(calls, count, &capture));
     turn->captured = capture != NO_CAPTURE;
     TRY(gather_streams(launcher, calls, count));
-    return turn->captured ? begin_in_capture(launcher, calls[0].stream, capture, &turn->done)
-                          : begin_eagerly(launcher, calls[0].stream);
+    if (turn->captured)
+        return begin_in_capture(launcher, calls[0].stream, capture, &turn->done);
+    launcher->habit.is_proved = false;
+    return CUDA(cuStreamWaitEvent, calls[0].stream, launcher->latest, CU_EVENT_WAIT_DEFAULT);
 }
 
 static bool has_one_stream(const struct call *calls, size_t count)
@@ -174,8 +175,9 @@ static bool has_one_stream(const struct call *calls, size_t count)
 static enum status begin(struct launcher *launcher, const struct call *calls, size_t count,
                          struct turn *turn)
 {
-    *turn = (struct turn){{calls[0].stream, launcher->early}, .done = launcher->latest};
-    if (has_one_stream(calls, count) && keeps_habit(launcher, calls[0].stream))
+    bool is_known = has_one_stream(calls, count) && keeps_habit(launcher, calls[0].stream);
+    *turn = (struct turn){{calls[0].stream, launcher->early, is_known}, .done = launcher->latest};
+    if (is_known)
         return STATUS_OK;
     TRY(context_enter(launcher->context, &turn->visit));
     enum status status = begin_in_context(launcher, calls, count, turn);
@@ -184,12 +186,23 @@ static enum status begin(struct launcher *launcher, const struct call *calls, si
     return status;
 }
 
-static enum status record_end(const struct launcher *launcher, const struct turn *turn)
+static enum status record_end(struct launcher *launcher, struct turn *turn)
 {
     CUstream stream = turn->venue.stream;
+    if (turn->venue.is_known) {
+        if (driver.cuEventRecordWithFlags(turn->done, stream, CU_EVENT_RECORD_DEFAULT) ==
+            CUDA_SUCCESS)
+            return STATUS_OK;
+        /* In case the program has changed its context, and the driver minds. */
+        launcher->habit.is_proved = false;
+        TRY(context_enter(launcher->context, &turn->visit));
+    }
     if (turn->captured && launcher->orders_replays)
         TRY(CUDA(cuEventRecordWithFlags, launcher->latest, stream, CU_EVENT_RECORD_EXTERNAL));
-    return CUDA(cuEventRecordWithFlags, turn->done, stream, CU_EVENT_RECORD_DEFAULT);
+    TRY(CUDA(cuEventRecordWithFlags, turn->done, stream, CU_EVENT_RECORD_DEFAULT));
+    if (!turn->captured)
+        form_habit(launcher, turn);
+    return STATUS_OK;
 }
 
 enum status launcher_begin_turn(struct launcher *launcher, CUstream stream, struct turn *turn)
@@ -197,7 +210,7 @@ enum status launcher_begin_turn(struct launcher *launcher, CUstream stream, stru
     return begin(launcher, &(struct call){.stream = stream}, 1, turn);
 }
 
-enum status launcher_end_turn(const struct launcher *launcher, struct turn *turn)
+enum status launcher_end_turn(struct launcher *launcher, struct turn *turn)
 {
     enum status status = record_end(launcher, turn);
     context_leave(&turn->visit);

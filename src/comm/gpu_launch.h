@@ -55,7 +55,7 @@ struct turn {
     struct visit visit;
 };
 enum status launcher_begin_turn(struct launcher *launcher, CUstream stream, struct turn *turn);
-enum status launcher_end_turn(const struct launcher *launcher, struct turn *turn);
+enum status launcher_end_turn(struct launcher *launcher, struct turn *turn);
 
 struct launcher *launcher_of(const struct comm *comm);
 

@@ -88,6 +88,32 @@ Test(gpu, calls_may_come_without_a_context)
     run_job((struct job){&gpu_memory, .ranks = 2, .body = change_context});
 }
 
+/* With no call on its peer, a kernel that did start would never end. */
+static void bring_foreign_stream(struct rank *rank)
+{
+    if (rank->rank > 0)
+        return;
+    CUcontext other;
+    void *data = gpu_memory.allocate(8);
+    DRIVER(cuDevicePrimaryCtxRetain, &other, 1);
+    DRIVER(cuCtxPushCurrent, other);
+    CUstream stream = gpu_memory.create_stream();
+    DRIVER(cuCtxPopCurrent, &other);
+    for (int call = 0; call < 4; call++)
+        require_result(ncclBcast(data, 8, ncclInt8, 1, rank->comm, stream), ncclUnhandledCudaError,
+                       "is on the communicator's GPU");
+    DRIVER(cuStreamSynchronize, stream);
+    gpu_memory.destroy_stream(stream);
+    DRIVER(cuDevicePrimaryCtxRelease, 1);
+    gpu_memory.release(data);
+}
+
+/* The simulator must return its errors. */
+Test(refused, a_stream_of_another_gpu_gets_no_kernel)
+{
+    run_job((struct job){&gpu_memory, .ranks = 2, .body = bring_foreign_stream});
+}
+
 /* Eager calls on another stream run between the replays, with nothing but the library to order
  * them. */
 static void replay_graph(struct rank *rank)
