@@ -41,6 +41,7 @@ libcore_la_SOURCES = \
 	algorithms/cluster.c algorithms/cluster.h algorithms/routes.c algorithms/routes.h \
 	transports/proxy/clerk.c transports/proxy/clerk.h transports/proxy/errands.c \
 	transports/proxy/errands.h transports/proxy/notes.h transports/proxy/pool.h \
+	transports/proxy/parting.c transports/proxy/parting.h \
 	transports/proxy/proxy.c transports/proxy/proxy.h \
 	transports/mapping.c transports/mapping.h transports/shared_host.c \
 	src/bootstrap/address.c src/bootstrap/address.h src/bootstrap/bootstrap.c \

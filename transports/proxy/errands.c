@@ -1,5 +1,7 @@
 #include "transports/proxy/errands.h"
 
+#include "transports/proxy/parting.h"
+
 #include <stdlib.h>
 
 _Static_assert(sizeof(union note) == sizeof(uint32_t) && 2 * MAX_LANES <= 1 << 7, "a note fits");
@@ -18,8 +20,7 @@ struct peer {
     uint64_t filled_cells; /* of ours in its pool */
     uint64_t freed_cells;  /* of its own in our pool, which it has not heard of */
     uint32_t sends;        /* that have not left */
-    bool owes_farewell, has_left;
-    struct failure *loss;    /* of the link */
+    struct parting parting;
     uint16_t sequences[][2]; /* by flow, of receives and of sends. Only a note's bits count. */
 };
 
@@ -109,16 +110,10 @@ static void free_cells(struct errands *errands, uint32_t rank, union note note)
 static void check_peer(struct errands *errands, uint32_t rank)
 {
     const struct peer *peer = errands->peers[rank];
-    if (!peer->loss || (LIST_EMPTY(&peer->errands) && peer->sends == 0))
-        return;
-    uint32_t own = errands->options.network.rank;
-    give_up(errands, rank,
-            peer->has_left ? fail(STATUS_REMOTE,
-                                  "Rank %u still needs rank %u, which has destroyed its "
-                                  "communicator. All ranks must make the same calls.",
-                                  own, rank)
-                           : fail(peer->loss->status, "Rank %u needs rank %u. %s", own, rank,
-                                  peer->loss->text));
+    if (peer->parting.loss && (!LIST_EMPTY(&peer->errands) || peer->sends > 0))
+        give_up(
+            errands, rank,
+            parting_explain(&peer->parting, errands->options.network.rank, rank, "communicator"));
 }
 
 static bool is_about(union note note, const struct errand *errand)
@@ -174,12 +169,6 @@ static void match(struct errands *errands, uint32_t rank, union note note)
     LIST_INSERT_HEAD(&peer->notes, early, link);
 }
 
-static void end_farewell(struct errands *errands, struct peer *peer)
-{
-    errands->farewells -= peer->owes_farewell;
-    peer->owes_farewell = false;
-}
-
 static void on_signal(void *context, uint32_t rank, uint32_t signal)
 {
     struct errands *errands = context;
@@ -191,10 +180,10 @@ static void on_signal(void *context, uint32_t rank, uint32_t signal)
     case NOTE_CELLS_FREED: peer->filled_cells &= ~((uint64_t)note.freed << note.first_freed); break;
     case NOTE_GREETING: break;
     case NOTE_FAREWELL:
-        peer->has_left = true;
+        peer->parting.has_left = true;
         tell(errands, rank, NOTE_FAREWELL_HEARD, note);
         break;
-    case NOTE_FAREWELL_HEARD: end_farewell(errands, peer); break;
+    case NOTE_FAREWELL_HEARD: parting_end_farewell(&peer->parting, &errands->farewells); break;
     default: match(errands, rank, note); break;
     }
 }
@@ -213,14 +202,11 @@ static void on_broken(void *context, uint32_t rank, enum status status)
     struct peer *peer = peer_of(errands, rank);
     if (!peer)
         return;
-    end_farewell(errands, peer);
-    peer->loss = calloc(1, sizeof *peer->loss);
-    if (!peer->loss) {
+    parting_end_farewell(&peer->parting, &errands->farewells);
+    if (parting_keep_loss(&peer->parting, status))
+        check_peer(errands, rank);
+    else
         give_up(errands, rank, status);
-        return;
-    }
-    failure_keep_first(peer->loss, status);
-    check_peer(errands, rank);
 }
 
 enum status errands_open(struct errands *errands, const struct clerk_options *options,
@@ -253,7 +239,7 @@ void errands_close(struct errands *errands)
             next = LIST_NEXT(early, link);
             free(early);
         }
-        free(peer->loss);
+        free(peer->parting.loss);
         free(peer);
     }
     free(errands->peers);
@@ -288,7 +274,7 @@ void errand_begin(struct errands *errands, struct errand *errand, uint32_t lane,
 
     uint32_t cells = pool_cells_for(&errands->options.pool, errand->bytes);
     bool announced = cells > 0 || in_exchange;
-    if (errand->sends && !peer->loss && take_cells(peer, cells, &errand->note)) {
+    if (errand->sends && !peer->parting.loss && take_cells(peer, cells, &errand->note)) {
         errand->state = ERRAND_READY;
         return;
     }
@@ -354,10 +340,9 @@ void errands_say_farewell(struct errands *errands)
 {
     for (uint32_t rank = 0; rank < errands->options.pool.ranks; rank++) {
         struct peer *peer = errands->peers[rank];
-        if (!peer || peer->loss)
+        if (!peer || peer->parting.loss)
             continue;
-        peer->owes_farewell = true;
-        errands->farewells++;
+        parting_await_farewell(&peer->parting, &errands->farewells);
         tell(errands, rank, NOTE_FAREWELL, (union note){0});
     }
 }

@@ -4,6 +4,7 @@
 #include "transports/proxy/porter.h"
 
 #include "transports/proxy/notes.h"
+#include "transports/proxy/parting.h"
 
 #include <stdlib.h>
 
@@ -20,10 +21,10 @@ union porter_call {
 };
 
 struct acquaintance {
-    bool linked, owes_farewell, has_left;
+    bool linked;
     uint32_t puts; /* that have not left */
     uint32_t news;
-    struct failure *loss; /* of the link */
+    struct parting parting;
 };
 
 struct load {
@@ -60,12 +61,6 @@ static void tell(struct porter *porter, uint32_t rank, enum call_kind kind, uint
     call(porter, rank, kind, value, (struct put){0});
 }
 
-static void end_farewell(struct porter *porter, struct acquaintance *peer)
-{
-    porter->farewells -= peer->owes_farewell;
-    peer->owes_farewell = false;
-}
-
 static uint32_t dock_count(const struct porter *porter)
 {
     return dock_number(porter->options.docks, porter->options.docks.lanes, 0, TRIP_OUT);
@@ -93,10 +88,10 @@ static void on_signal(void *context, uint32_t rank, uint32_t signal)
         porter->options.hear(porter->options.owner,
                              (uint64_t)peer->news << CALL_BITS | heard.value);
     } else if (heard.value == NOTE_FAREWELL) {
-        peer->has_left = porter->has_losses = true;
+        peer->parting.has_left = porter->has_losses = true;
         tell(porter, rank, CALL_COURTESY, NOTE_FAREWELL_HEARD);
     } else if (heard.value == NOTE_FAREWELL_HEARD) {
-        end_farewell(porter, peer);
+        parting_end_farewell(&peer->parting, &porter->farewells);
     }
 }
 
@@ -124,12 +119,9 @@ static void on_broken(void *context, uint32_t rank, enum status status)
 {
     struct porter *porter = context;
     struct acquaintance *peer = &porter->peers[rank];
-    end_farewell(porter, peer);
+    parting_end_farewell(&peer->parting, &porter->farewells);
     porter->has_losses = true;
-    peer->loss = calloc(1, sizeof *peer->loss);
-    if (peer->loss)
-        failure_keep_first(peer->loss, status);
-    else
+    if (!parting_keep_loss(&peer->parting, status))
         give_up(porter, rank, status);
 }
 
@@ -158,7 +150,7 @@ void porter_close(struct porter *porter)
     if (porter->network)
         network_close(porter->network);
     for (uint32_t rank = 0; porter->peers && rank < porter->options.docks.ranks; rank++)
-        free(porter->peers[rank].loss);
+        free(porter->peers[rank].parting.loss);
     free(porter->loads);
     free(porter->peers);
     free(porter);
@@ -206,7 +198,7 @@ static bool is_needed(const struct porter *porter, uint32_t rank)
             dock_berth(dock_at(options->docks, number), rank)->arrived <
                 porter->loads[number].batch)
             return true;
-    return porter->peers[rank].loss && porter->peers[rank].puts > 0;
+    return porter->peers[rank].parting.loss && porter->peers[rank].puts > 0;
 }
 
 /* A peer that has gone harms only a rank that still needs it. */
@@ -214,16 +206,9 @@ static void check_losses(struct porter *porter)
 {
     uint32_t own = porter->options.network.rank;
     for (uint32_t rank = 0; rank < porter->options.docks.ranks && !porter->failed; rank++) {
-        const struct acquaintance *peer = &porter->peers[rank];
-        if (!(peer->loss || peer->has_left) || !is_needed(porter, rank))
-            continue;
-        give_up(porter, rank,
-                peer->has_left ? fail(STATUS_REMOTE,
-                                      "Rank %u still needs rank %u, whose router or "
-                                      "communicator has ended. All ranks must make the same calls.",
-                                      own, rank)
-                               : fail(peer->loss->status, "Rank %u needs rank %u. %s", own, rank,
-                                      peer->loss->text));
+        const struct parting *parting = &porter->peers[rank].parting;
+        if ((parting->loss || parting->has_left) && is_needed(porter, rank))
+            give_up(porter, rank, parting_explain(parting, own, rank, "router or communicator"));
     }
 }
 
@@ -269,10 +254,9 @@ void porter_take_leave(struct porter *porter)
     spread_news(porter);
     for (uint32_t rank = 0; rank < porter->options.docks.ranks; rank++) {
         struct acquaintance *peer = &porter->peers[rank];
-        if (!peer->linked || peer->loss)
+        if (!peer->linked || peer->parting.loss)
             continue;
-        peer->owes_farewell = true;
-        porter->farewells++;
+        parting_await_farewell(&peer->parting, &porter->farewells);
         tell(porter, rank, CALL_COURTESY, NOTE_FAREWELL);
     }
 }
