@@ -28,6 +28,7 @@ struct tcp_link {
     size_t written; /* of the first put's header and data */
     enum { OUTPUT_IDLE, OUTPUT_READY, OUTPUT_FULL, OUTPUT_SHUT } output;
     TAILQ_ENTRY(tcp_link) among_ready;
+    LIST_ENTRY(tcp_link) among_all;
 
     struct header arriving; /* once whole, it describes the data that is still to come */
     size_t header_bytes;
@@ -41,6 +42,8 @@ struct tcp_endpoint {
     int epoll;
     TAILQ_HEAD(, tcp_link) ready; /* links with puts, whose sockets may have room */
     size_t ready_count;
+    LIST_HEAD(, tcp_link) links;
+    uint64_t reads; /* that brought something */
 
     /* One read brings many small puts through here. The bulk of a large one goes past it. */
     char inbox[INBOX_BYTES];
@@ -215,6 +218,7 @@ static enum status receive(struct tcp_link *link)
             break;
         if (got <= 0)
             return socket_lost(link->link.peer, &link->address, got ? errno : link->write_error);
+        endpoint->reads++;
         size_t direct = least(got, pieces[0].iov_len);
         if (direct)
             count_data(link, direct);
@@ -234,6 +238,15 @@ static enum status attend(struct tcp_link *link, uint32_t events)
     return events & ~EPOLLOUT ? receive(link) : STATUS_OK;
 }
 
+/* With one socket to watch, reading it is as cheap as asking epoll, and saves a call per message.
+ */
+static struct tcp_link *lone_listener(const struct tcp_endpoint *endpoint)
+{
+    struct tcp_link *link = LIST_FIRST(&endpoint->links);
+    bool listens = link && link->stream.socket >= 0 && link->output <= OUTPUT_READY;
+    return listens && !LIST_NEXT(link, among_all) ? link : NULL;
+}
+
 static bool tcp_progress(struct endpoint *base)
 {
     struct tcp_endpoint *endpoint = (struct tcp_endpoint *)base;
@@ -241,6 +254,12 @@ static bool tcp_progress(struct endpoint *base)
     for (size_t i = 0; i < senders; i++) {
         struct tcp_link *link = TAILQ_FIRST(&endpoint->ready);
         check(link, transmit(link));
+    }
+    struct tcp_link *lone = lone_listener(endpoint);
+    if (lone) {
+        uint64_t reads = endpoint->reads;
+        check(lone, receive(lone));
+        return senders > 0 || endpoint->reads > reads || lone->broken;
     }
     struct epoll_event events[EVENTS_AT_ONCE];
     int count = epoll_wait(endpoint->epoll, events, EVENTS_AT_ONCE, 0);
@@ -285,6 +304,7 @@ static enum status tcp_link_open(struct endpoint *endpoint, uint32_t peer, struc
     if (!link)
         return fail_out_of_memory();
     *link = (struct tcp_link){{.peer = peer}, (struct tcp_endpoint *)endpoint, .stream = NO_STREAM};
+    LIST_INSERT_HEAD(&link->endpoint->links, link, among_all);
     own->bytes = 0;
     *opened = &link->link;
     return STATUS_OK;
@@ -318,6 +338,7 @@ static void tcp_link_close(struct link *base)
         discard_input(link->stream.socket);
     socket_drop_stream(link->endpoint->epoll, &link->stream);
     put_queue_clear(&link->queue);
+    LIST_REMOVE(link, among_all);
     free(link);
 }
 
