@@ -146,7 +146,9 @@ static double microseconds_of(const struct model *model, const struct plan *plan
     double in_flight = (windows - 1) * (effort.returns ? effort.hops : 1) * speeds->network_hop;
     double latency = (model->cluster.largest > 1 ? 2 * (speeds->hop + speeds->fence) : 0) +
                      effort.hops * speeds->network_hop;
-    double between = fmax(effort.bytes * share / model->nic_rate, in_flight);
+    double on_wire = effort.bytes * share / model->nic_rate;
+    /* A lane with one item at a time has nothing to send while that is under way. */
+    double between = route->window == 1 ? on_wire + in_flight : fmax(on_wire, in_flight);
     double within = in_domain_of(model, plan);
     return latency + fmax(between, within) +
            fmin(between, within) * plan->work.lanes / (double)route->all_items;
