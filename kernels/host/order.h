@@ -3,11 +3,15 @@
 #define TUTTI_KERNELS_HOST_ORDER_H
 
 #include "algorithms/reports.h"
+#include "transports/proxy/proxy.h"
 
 #include <sched.h>
 #include <time.h>
 
 enum { YIELDS_BEFORE_NAPPING = 20000, NAP_NANOSECONDS = 50000, LONG_NAP_NANOSECONDS = 1000000 };
+
+/* That this thread has taken over from the proxy, or NULL. */
+static _Thread_local struct shift *shift_in_hand;
 
 PORTABLE uint32_t team_member(void)
 {
@@ -36,11 +40,16 @@ static uint32_t clock_milliseconds(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Passes the time after a failed poll: spinning, then yielding, and for a peer that is really late,
- * napping. False once the communicator is aborted. */
+/* Passes the time after a failed poll: with the network if that has anything to do, or else
+ * spinning, then yielding, and for a peer that is really late, napping. False once the communicator
+ * is aborted. */
 static bool keep_waiting(struct team *team, struct wait *wait)
 {
     const struct domain *domain = team->domain;
+    if (shift_in_hand && proxy_stand_in(shift_in_hand)) {
+        wait->report_is_due = false;
+        return !team->aborted;
+    }
     uint32_t polls = wait->polls;
     wait->polls += polls < UINT32_MAX;
     if (polls < domain->patience) {

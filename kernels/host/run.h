@@ -4,7 +4,10 @@
 
 #include "algorithms/work.h"
 
-/* Returns when the work is done, or has been aborted. */
-void host_run(const union batch *batch);
+struct shift;
+
+/* Returns when the work is done, or has been aborted. While it waits it runs the clerk of `shift`,
+ * unless that is NULL. */
+void host_run(const union batch *batch, struct shift *shift);
 
 #endif

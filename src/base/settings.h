@@ -71,7 +71,7 @@ enum setting {
     SETTING_COUNT,
 };
 
-enum { SETTING_TEXT_BYTES = 1024 };
+enum { SETTING_TEXT_BYTES = 1024, DEFAULT_CHUNK_BYTES = 128 << 10 };
 
 /* A word's value is its place in the setting's list, and a list's has a bit for each place. A value
  * below a setting's range stands for "unset". */

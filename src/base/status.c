@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char thread_text[FAILURE_BYTES];
-static _Thread_local bool thread_has_failed, thread_is_hushed;
+static _Thread_local char thread_text[FAILURE_BYTES], aside_text[FAILURE_BYTES];
+static _Thread_local bool thread_has_failed, thread_is_hushed, thread_is_aside;
 
 /* For watchdog threads, which ask about calls that other threads made. */
 static char process_text[FAILURE_BYTES];
@@ -17,7 +17,9 @@ static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void publish(const char text[FAILURE_BYTES])
 {
-    memcpy(thread_text, text, FAILURE_BYTES);
+    memcpy(thread_is_aside ? aside_text : thread_text, text, FAILURE_BYTES);
+    if (thread_is_aside)
+        return;
     thread_has_failed = true;
     if (thread_is_hushed)
         return;
@@ -34,7 +36,7 @@ void failure_record(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     publish(text);
-    if (!thread_is_hushed)
+    if (!thread_is_hushed && !thread_is_aside)
         log_line(LOG_ERROR, "%s", text);
 }
 
@@ -66,8 +68,15 @@ bool failure_hush(bool hushed)
     return before;
 }
 
+void failure_set_aside(bool aside)
+{
+    thread_is_aside = aside;
+}
+
 const char *failure_text(void)
 {
+    if (thread_is_aside)
+        return aside_text;
     if (!thread_has_failed) {
         pthread_mutex_lock(&process_lock);
         memcpy(thread_text, process_text, FAILURE_BYTES);

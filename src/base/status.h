@@ -55,6 +55,10 @@ const char *errno_remedy(void);
  * shown to other threads. Returns what held before. */
 bool failure_hush(bool hushed);
 
+/* Hushes a thread of the program while it does a proxy's work. Afterwards its latest failure is
+ * what it was before. */
+void failure_set_aside(bool aside);
+
 /* The latest failure of this thread, or else of any. Valid until this thread's next call. */
 const char *failure_text(void);
 

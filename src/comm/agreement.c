@@ -112,11 +112,17 @@ static const struct speeds *speeds_of(const struct profile *profiles, const stru
 /* The network wants long messages, so between domains half the lanes take twice the chunk. */
 enum { DEFAULT_LANES = 32, WIDER_BETWEEN_DOMAINS = 2 };
 
-static void lay_out_for_network(const struct settings *settings, uint32_t rank, uint32_t lanes,
+/* A host rank has one lane, and pays for each message with system calls of its own. */
+enum { DEFAULT_HOST_CHUNK_BYTES = 4 * DEFAULT_CHUNK_BYTES };
+
+static void lay_out_for_network(const struct profile *first, uint32_t rank, uint32_t lanes,
                                 struct model *model)
 {
+    const struct settings *settings = &first->settings;
     const struct cluster *cluster = &model->cluster;
     uint32_t chunk = settings->values[SETTING_CHUNK_SIZE];
+    if (!first->on_gpu && chunk == DEFAULT_CHUNK_BYTES)
+        chunk = DEFAULT_HOST_CHUNK_BYTES;
     uint32_t size = cluster_domain_size(cluster, cluster->seats[rank].domain);
     model->slot_bytes = larger(chunk / 2 / CACHE_LINE_BYTES, cluster->smallest) * CACHE_LINE_BYTES;
     uint32_t part = smaller(model->slot_bytes, WIDER_BETWEEN_DOMAINS * chunk / cluster->largest);
@@ -147,7 +153,7 @@ enum status agree(struct profile *profiles, uint32_t ranks, uint32_t rank, uint3
     const struct settings *settings = &profiles[0].settings;
     model->speeds = speeds_of(profiles, &model->cluster);
     if (across)
-        lay_out_for_network(settings, rank, lanes, model);
+        lay_out_for_network(profiles, rank, lanes, model);
     else
         model->layout = layout_make(ranks, lanes, settings->values[SETTING_CHUNK_SIZE]);
     for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {

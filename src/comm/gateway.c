@@ -187,7 +187,8 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
                                                 model->slot_bytes};
     for (uint32_t stripe = 0; stripe < carrier.stripes; stripe++) {
         struct shift *shift = &gateway->shifts[stripe];
-        shift->spin_ms = comm->profile.settings.values[SETTING_PROXY_SPIN];
+        shift->spin_ms =
+            comm->profile.on_gpu ? comm->profile.settings.values[SETTING_PROXY_SPIN] : 0;
         shift->outlook = look_out;
         shift->owner = gateway;
         TRY(introduce(gateway, bootstrap, stripe));
@@ -242,6 +243,11 @@ void gateway_expect(struct gateway *gateway, struct batch_head *batch, bool capt
     }
     for (uint32_t stripe = 0; stripe < MAX_STRIPES && gateway->shifts[stripe].proxy; stripe++)
         proxy_wake(&gateway->shifts[stripe]);
+}
+
+struct shift *gateway_shift_for(struct gateway *gateway, const struct batch_head *batch)
+{
+    return gateway && uses_network(batch) ? &gateway->shifts[0] : NULL;
 }
 
 void gateway_cancel_expected(struct gateway *gateway)

@@ -26,4 +26,7 @@ void gateway_close(struct comm *comm);
 void gateway_expect(struct gateway *gateway, struct batch_head *batch, bool captured);
 void gateway_cancel_expected(struct gateway *gateway);
 
+/* In place of that for a host rank, which has one lane: the shift that the batch needs, or NULL. */
+struct shift *gateway_shift_for(struct gateway *gateway, const struct batch_head *batch);
+
 #endif

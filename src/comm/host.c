@@ -33,8 +33,8 @@ static enum status connect_host(struct comm *comm, struct courier *courier,
     (void)profiles;
     /* With too few processors, a rank that spins keeps the one that it waits for from running. */
     const struct model *model = &comm->model;
-    uint32_t threads = comm->neighbours * (model->cluster.domains > 1 ? 2 : 1); /* with proxies */
-    comm_domain(comm)->patience = threads <= cpu_usable_threads() ? SPINS_BEFORE_YIELDING : 0;
+    comm_domain(comm)->patience =
+        comm->neighbours <= cpu_usable_threads() ? SPINS_BEFORE_YIELDING : 0;
     comm->mapping.ops = comm->rung == RUNG_NETWORK ? &mapping_private_host : &mapping_shared_host;
     TRY(mapping_connect(&comm->mapping, &model->layout, courier, &fall->cause));
     if (fall->cause.status == STATUS_OK)
@@ -57,6 +57,7 @@ static enum status reserve_host(struct comm *comm, size_t bytes, bool on_gpu,
     char *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (base == MAP_FAILED)
         return fail_out_of_memory();
+    madvise(base, bytes, MADV_HUGEPAGE);
     *made = (struct reservation){{base, bytes, .dmabuf = -1}, base};
     return STATUS_OK;
 }
@@ -80,10 +81,8 @@ static enum status run_host(struct comm *comm, struct schedule *schedule, const 
 {
     (void)calls; /* their streams mean nothing here */
     (void)count;
-    while (schedule_next(schedule, &comm->batch)) {
-        gateway_expect(comm->gateway, &comm->batch.head, false);
-        host_run(&comm->batch);
-    }
+    while (schedule_next(schedule, &comm->batch))
+        host_run(&comm->batch, gateway_shift_for(comm->gateway, &comm->batch.head));
     return STATUS_OK;
 }
 

@@ -122,6 +122,29 @@ Test(host, an_idle_proxy_leaves_the_desks_alone)
     run_on_two_hosts(&host_memory, lose_the_desks, false);
 }
 
+/* Were the proxy to serve them, it would spin through rank 0's wait for the late rank 1. */
+static void serve_oneself(struct rank *rank)
+{
+    add_up(rank);
+    require_sleep();
+    rank_meet(rank);
+    struct activity before = activity();
+    usleep(rank->rank * 300000);
+    for (int call = 0; call < 100; call++)
+        add_up(rank);
+    unsigned long long ran = activity().nanoseconds - before.nanoseconds;
+    require(ran < 20000000, "the proxy ran for %llu ns", ran);
+    require_sleep();
+}
+
+Test(host, a_host_rank_serves_its_own_calls_and_lets_the_proxy_sleep)
+{
+    setenv("NCCL_TUTTI_PROXY_SPIN", "600000", 1);
+    run_on_two_hosts(&host_memory, serve_oneself, false);
+}
+
+#ifdef TUTTI_HAVE_CUDA
+
 static void spin_after_work(struct rank *rank)
 {
     require_sleep();
@@ -132,13 +155,11 @@ static void spin_after_work(struct rank *rank)
     rank_meet(rank);
 }
 
-Test(host, a_proxy_spins_after_work_for_as_long_as_it_is_told)
+Test(gpu, a_proxy_spins_after_work_for_as_long_as_it_is_told)
 {
     setenv("NCCL_TUTTI_PROXY_SPIN", "600000", 1);
-    run_on_two_hosts(&host_memory, spin_after_work, false);
+    run_on_two_hosts(&gpu_memory, spin_after_work, false);
 }
-
-#ifdef TUTTI_HAVE_CUDA
 
 static void nap_for_a_graph(struct rank *rank)
 {
@@ -268,6 +289,24 @@ static void exit_after_sending(struct rank *rank)
 Test(host, a_peer_that_exits_after_its_last_call_harms_nobody)
 {
     run_on_two_hosts(&host_memory, exit_after_sending, false);
+}
+
+/* Rank 0's own thread finds rank 2's link closed, while it waits for rank 1. */
+static void lose_a_link_in_a_call(struct rank *rank)
+{
+    struct trial trial = {ncclUint8, .count = 20, .kind = MESSAGE, .root = 1, .peer = 0};
+    add_up(rank);
+    rank_meet(rank);
+    usleep(rank->rank == 1 ? 500000 : rank->rank * 50000);
+    if (rank->rank == 2)
+        return;
+    run_trials(rank, &trial, 1);
+    require(!*ncclGetLastError(NULL), "\"%s\" is no error", ncclGetLastError(NULL));
+}
+
+Test(host, a_link_that_ends_unneeded_during_a_call_leaves_no_error)
+{
+    run_job((struct job){&host_memory, .ranks = 3, .hosts = "012", .body = lose_a_link_in_a_call});
 }
 
 /* Rank 0 is gone, rank 1 waits for it and then stays, and rank 2 waits for rank 1 alone. */

@@ -16,7 +16,7 @@ enum { PORTS = COLLECTIVE_PORTS + MAX_QUEUES };
 
 struct clerk {
     struct errands errands;
-    uint64_t open_tickets;
+    uint64_t open_tickets, answers;
     uint32_t ports_in_use[MAX_LANES]; /* no later one has an open ticket */
     struct wicket wickets[];          /* PORTS for each lane of the stripe */
 };
@@ -94,7 +94,7 @@ static void grant_and_answer(struct clerk *clerk, struct wicket *wicket, struct 
     for (uint64_t offset;
          wicket->answered < wicket->taken &&
          errand_try_lend(&clerk->errands, errand_of(wicket, wicket->answered), &offset);
-         wicket->answered++)
+         wicket->answered++, clerk->answers++)
         release(&port->answers[wicket->answered % PORT_DEPTH],
                 ticket_tag(wicket->answered) | offset);
 }
@@ -124,6 +124,23 @@ static bool serve_desk(struct clerk *clerk, uint32_t lane)
     return moved;
 }
 
+static bool serve_desks(struct clerk *clerk)
+{
+    const struct clerk_options *options = &clerk->errands.options;
+    bool moved = false;
+    for (uint32_t lane = options->stripe; lane < options->pool.lanes; lane += options->pool.stripes)
+        moved |= serve_desk(clerk, lane);
+    return moved;
+}
+
+bool clerk_lend(struct clerk *clerk)
+{
+    uint64_t answers = clerk->answers;
+    if (clerk->errands.network && !clerk->errands.failed)
+        serve_desks(clerk);
+    return clerk->answers > answers;
+}
+
 /* Once the communicator has ended, its kernels may post what they never received, so nothing more
  * is sent. Hanging up tells the peers that wait for it. While all is quiet the desks are left
  * alone, since a program may reset its GPU and take them away. */
@@ -135,11 +152,7 @@ bool clerk_work(struct clerk *clerk, enum outlook outlook)
     if (!errands->network)
         return false;
 
-    const struct clerk_options *options = &errands->options;
-    bool moved = false, has_work = outlook > OUTLOOK_QUIET || clerk->open_tickets > 0;
-    for (uint32_t lane = options->stripe; has_work && lane < options->pool.lanes;
-         lane += options->pool.stripes)
-        moved |= serve_desk(clerk, lane);
+    bool moved = (outlook > OUTLOOK_QUIET || clerk->open_tickets > 0) && serve_desks(clerk);
     return network_progress(errands->network) || moved;
 }
 

@@ -31,6 +31,9 @@ enum outlook { OUTLOOK_ENDED, OUTLOOK_QUIET, OUTLOOK_GRAPHS, OUTLOOK_WORK };
 /* Returns whether anything moved. */
 bool clerk_work(struct clerk *clerk, enum outlook outlook);
 
+/* Serves the desks and leaves the network alone. Returns whether a ticket was answered. */
+bool clerk_lend(struct clerk *clerk);
+
 /* Closing a connection can lose what is still on its way, so first every peer is asked to confirm
  * that it has had all. */
 void clerk_take_leave(struct clerk *clerk);

@@ -29,7 +29,7 @@ struct proxy {
     unsigned users;
     pthread_t thread;
 
-    pthread_mutex_t lock; /* over the shifts and their clerks */
+    pthread_mutex_t lock; /* over the shifts, and held while the thread works on them */
     atomic_uint visitors; /* who want the lock, and whom the thread lets go first */
     LIST_HEAD(, shift) shifts;
 
@@ -59,11 +59,14 @@ static struct survey work_once(struct proxy *proxy)
         sched_yield();
     pthread_mutex_lock(&proxy->lock);
     LIST_FOREACH (shift, &proxy->shifts, link) {
+        if (pthread_mutex_trylock(&shift->duty) != 0)
+            continue;
         enum outlook outlook = shift->outlook(shift->owner);
         survey.moved |=
             shift->porter ? porter_work(shift->porter, outlook) : clerk_work(shift->clerk, outlook);
         survey.outlook = larger(survey.outlook, is_busy(shift) ? OUTLOOK_WORK : outlook);
         survey.spin_ms = larger(survey.spin_ms, shift->spin_ms);
+        pthread_mutex_unlock(&shift->duty);
     }
     pthread_mutex_unlock(&proxy->lock);
     return survey;
@@ -117,6 +120,38 @@ void proxy_wake(const struct shift *shift)
     wake(shift->proxy);
 }
 
+void proxy_take_over(struct shift *shift)
+{
+    pthread_mutex_lock(&shift->duty);
+    failure_set_aside(true);
+}
+
+static bool has_ended(const struct shift *shift)
+{
+    return shift->outlook(shift->owner) == OUTLOOK_ENDED;
+}
+
+/* A buffer that has been lent is work for this very thread, and asking the network would only keep
+ * it from that. What is queued meanwhile leaves together. */
+bool proxy_stand_in(struct shift *shift)
+{
+    if (has_ended(shift))
+        return clerk_work(shift->clerk, OUTLOOK_ENDED);
+    return clerk_lend(shift->clerk) || clerk_work(shift->clerk, OUTLOOK_WORK);
+}
+
+/* Only a call that was cut short leaves tickets open. */
+void proxy_hand_back(struct shift *shift)
+{
+    if (!has_ended(shift))
+        clerk_lend(shift->clerk);
+    bool unfinished = is_busy(shift);
+    failure_set_aside(false);
+    pthread_mutex_unlock(&shift->duty);
+    if (unfinished)
+        wake(shift->proxy);
+}
+
 static void free_proxy(struct proxy *proxy)
 {
     sem_destroy(&proxy->alarm);
@@ -166,6 +201,7 @@ enum status proxy_join(struct shift *shift, const struct nic *nic)
     if (status != STATUS_OK)
         return status;
 
+    pthread_mutex_init(&shift->duty, NULL);
     visit(proxy);
     LIST_INSERT_HEAD(&proxy->shifts, shift, link);
     pthread_mutex_unlock(&proxy->lock);
@@ -196,6 +232,7 @@ void proxy_leave(struct shift *shift, bool hurry)
     take_leave(shift, hurry ? HURRIED_FAREWELL_MS : FAREWELL_MS);
     LIST_REMOVE(shift, link);
     pthread_mutex_unlock(&proxy->lock);
+    pthread_mutex_destroy(&shift->duty);
     shift->proxy = NULL;
 
     pthread_mutex_lock(&proxies_lock);

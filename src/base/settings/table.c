@@ -174,7 +174,7 @@ const struct description setting_table[SETTING_COUNT] = {
         .fallback = 1, .most = 1},
     [SETTING_CHUNK_SIZE] = {"NCCL_TUTTI_CHUNK_SIZE", KIND_NUMBER,
         "The bytes that a block moves in one step. A communicator's memory grows with it.",
-        .fallback = 128 << 10, .least = 1 << 10, .most = 16 << 20, .must_agree = true},
+        .fallback = DEFAULT_CHUNK_BYTES, .least = 1 << 10, .most = 16 << 20, .must_agree = true},
     [SETTING_GPU_MEMORY_LIMIT] = {"NCCL_TUTTI_GPU_MEMORY_LIMIT", KIND_NUMBER,
         "The most bytes that a process's communicators may keep on one GPU, without their routers. "
         "An init that goes over it fails. 0 sets no limit.",
