@@ -27,6 +27,7 @@ include src/python/local.mk
 include examples/local.mk
 include src/cli/local.mk
 include perf/local.mk
+include perf/peers/local.mk
 include packaging/local.mk
 include scripts/local.mk
 include tests/abi/local.mk
