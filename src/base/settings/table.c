@@ -163,7 +163,7 @@ const struct description setting_table[SETTING_COUNT] = {
         "Forces the schedule between domains, for the collectives that can follow it.",
         WORDS("auto", "direct", "butterfly", "tree", "ring"), .must_agree = true},
     [SETTING_PROXY_SPIN] = {"NCCL_TUTTI_PROXY_SPIN", KIND_NUMBER,
-        "Milliseconds that a proxy thread goes on spinning after its last work.",
+        "Milliseconds that a proxy thread goes on spinning after its last work for a GPU.",
         .fallback = 1000, .most = 1000000000},
     [SETTING_PATH_TIMEOUT] = {"NCCL_TUTTI_PATH_TIMEOUT", KIND_NUMBER,
         "Seconds that data waits for a path after a verbs link has failed. 0 waits for ever.",
@@ -173,7 +173,8 @@ const struct description setting_table[SETTING_COUNT] = {
         "CUDA graph.",
         .fallback = 1, .most = 1},
     [SETTING_CHUNK_SIZE] = {"NCCL_TUTTI_CHUNK_SIZE", KIND_NUMBER,
-        "The bytes that a block moves in one step. A communicator's memory grows with it.",
+        "The bytes that a block moves in one step. A communicator's memory grows with it. "
+        "Host ranks in several domains take 131072 to mean four times as much.",
         .fallback = DEFAULT_CHUNK_BYTES, .least = 1 << 10, .most = 16 << 20, .must_agree = true},
     [SETTING_GPU_MEMORY_LIMIT] = {"NCCL_TUTTI_GPU_MEMORY_LIMIT", KIND_NUMBER,
         "The most bytes that a process's communicators may keep on one GPU, without their routers. "
