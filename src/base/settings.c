@@ -124,7 +124,9 @@ void settings_fit(struct settings *settings, struct audience audience)
         if (row->kind != KIND_RANGES)
             continue;
         struct reading reading = read_from(&sources, setting);
-        ranges_parse(row->words, span_of(reading.shown.text), audience, &settings->values[setting]);
+        struct span text = span_of(reading.shown.text);
+        if (is_shown_as_given(row, text)) /* otherwise it keeps what it was at the program's call */
+            ranges_parse(row->words, text, audience, &settings->values[setting]);
     }
     sources_free(&sources);
 }

@@ -181,6 +181,22 @@ TestOnBoth(a_communicator_is_ready_only_after_its_group)
     run_alone(memory, use_before_group_end);
 }
 
+static void force_only_during_the_call(struct rank *rank)
+{
+    force_algorithm(ALLREDUCE, "twoshot");
+    require_ok(ncclGroupStart());
+    require_ok(rank_join(rank, NULL));
+    force_algorithm(ALLREDUCE, "auto");
+    require_ok(ncclGroupEnd());
+    require(rank->comm->comm->model.allowed[COLLECTIVE_ALLREDUCE] == 1 << REDUCE_TWOSHOT,
+            "the setting was read too late");
+}
+
+Test(host, a_forced_algorithm_is_that_of_the_init_call)
+{
+    run_alone(&host_memory, force_only_during_the_call);
+}
+
 /* Like PyTorch's watchdog, asks and then aborts while the other thread is inside its call. */
 static void *abort_when_busy(void *handle)
 {
