@@ -1,6 +1,7 @@
-"""A host that is cut off in the middle of a job. The hosts are network namespaces."""
+"""A host that is cut off in mid-job, wholly or in part. The hosts are network namespaces."""
 
 import subprocess
+import tempfile
 import time
 import unittest
 
@@ -13,15 +14,22 @@ PROMISED_SECONDS = 30
 
 
 class CutOff(unittest.TestCase):
-    def start(self, node, rank, first):
-        variables = torchrun_variables(rank, NODES) | {"NCCL_NET": "Socket"}
-        variables |= {"MASTER_ADDR": first.address, "MASTER_PORT": "29500"}
+    def make_nodes(self, count):
+        if not ISOLATED:
+            missing("iproute2, and user and network namespaces")
+        cluster = Cluster(count)
+        self.addCleanup(cluster.close)
+        return cluster.nodes
+
+    def start(self, nodes, rank, options, interfaces="eth0", stdout=subprocess.DEVNULL):
+        variables = torchrun_variables(rank, len(nodes))
+        variables |= {"NCCL_NET": "Socket", "NCCL_SOCKET_IFNAME": interfaces}
+        variables |= {"MASTER_ADDR": nodes[0].address, "MASTER_PORT": "29500"}
         variables |= {"NCCL_TUTTI_PROXY_SPIN": "10"}
-        options = "--memory host -b 64K -e 64K -c 0 -n 1000000000"
         process = subprocess.Popen(
-            node.enter + command("allreduce", options, **variables),
+            nodes[rank].enter + command("allreduce", f"--memory host {options}", **variables),
             env=clean_environment(),
-            stdout=subprocess.DEVNULL,
+            stdout=stdout,
             stderr=subprocess.PIPE,
             text=True,
         )
@@ -30,12 +38,9 @@ class CutOff(unittest.TestCase):
         return process
 
     def test_the_others_name_it(self):
-        if not ISOLATED:
-            missing("iproute2, and user and network namespaces")
-        cluster = Cluster(NODES)
-        self.addCleanup(cluster.close)
-        nodes = cluster.nodes
-        ranks = [self.start(node, rank, nodes[0]) for rank, node in enumerate(nodes)]
+        nodes = self.make_nodes(NODES)
+        options = "-b 64K -e 64K -c 0 -n 1000000000"
+        ranks = [self.start(nodes, rank, options) for rank in range(NODES)]
         while nodes[2].traffic()[1] < 4 << 20:
             self.assertIsNone(ranks[2].poll())
             time.sleep(0.1)
@@ -48,6 +53,46 @@ class CutOff(unittest.TestCase):
             self.assertLess(time.monotonic() - cut, PROMISED_SECONDS, error)
             self.assertRegex(error, r"ank 2 \(process \d+ on node2\).*ncclAllReduce")
             self.assertNotEqual(process.returncode, 0)
+
+    def test_a_job_outlives_an_interface_and_returns_to_it(self):
+        nodes = self.make_nodes(2)
+        first, second = (node.holder.pid for node in nodes)
+        for rail in 0, 1:
+            name = f"rail{rail}"
+            shell(f"ip link add {name} netns {first} type veth peer name {name} netns {second}")
+            for index, node in enumerate(nodes):
+                address = f"10.78.{rail}.{index + 1}/24"
+                shell(f"ip address add {address} dev {name}; ip link set {name} up", node.enter)
+        for node in nodes:
+            shell(
+                "until [ $(ip -o link | grep -c 'state UP') = 3 ]; do sleep 0.1; done", node.enter
+            )
+        table = self.enterContext(tempfile.TemporaryFile("w+"))
+        ranks = [
+            self.start(nodes, rank, "-b 1M -e 1M -w 0 -n 1 -c 4 -N 0", "rail", table)
+            for rank in (0, 1)
+        ]
+
+        def await_traffic(interface):
+            goal, deadline = nodes[0].traffic(interface)[1] + (8 << 20), time.monotonic() + 60
+            while nodes[0].traffic(interface)[1] < goal:
+                for rank in ranks:
+                    if rank.poll() is not None:
+                        self.fail(rank.stderr.read())
+                self.assertLess(time.monotonic(), deadline, f"Nothing goes through {interface}")
+                time.sleep(0.1)
+
+        await_traffic("rail0")
+        shell("ip link set rail0 down", nodes[1].enter)
+        await_traffic("rail1")
+        shell("ip link set rail0 up", nodes[1].enter)
+        await_traffic("rail0")
+        for rank in ranks:
+            rank.kill()
+        self.assertIn("goes through its rail1", "".join(rank.stderr.read() for rank in ranks))
+        table.seek(0)
+        rows = [line.split() for line in table if line.endswith("\n") and line[0] != "#"]
+        self.assertEqual({(row[8], row[12]) for row in rows if row}, {("0", "0")})
 
 
 if __name__ == "__main__":

@@ -95,8 +95,14 @@ void cluster_plan(uint32_t count, size_t bytes)
     }
 }
 
+void rank_enter(uint32_t rank)
+{
+    REQUIRE(!ranks[rank].space || setns(ranks[rank].space, CLONE_NEWNET) == 0, "No way in");
+}
+
 struct network_options rank_options(uint32_t rank)
 {
+    rank_enter(rank);
     static struct guard guard;
     REQUIRE(guard_read(&guard) == STATUS_OK, "%s", failure_text());
     struct network_options options = {
@@ -186,12 +192,13 @@ void put(uint32_t from, uint32_t to, uint32_t bytes, bool cookie)
 
     struct entry *entry = &ledger->entries[ledger->made];
     entry->put = (struct put){source->next_from, target->next_to, bytes, signal_of(ledger->made++),
-                              cookie ? entry : NULL};
+                              .cookie = cookie ? entry : NULL};
     for (uint64_t i = source->next_from; i < source->next_from + bytes; i++)
         source->region.base[i] = pattern(from, i);
     source->next_from += bytes;
     target->next_to += bytes + GAP;
     source->unsent += cookie;
+    rank_enter(from);
     if (source->network)
         network_put(source->network, to, &entry->put);
 }
@@ -200,9 +207,11 @@ void cluster_step(void)
 {
     static unsigned idle_steps;
     bool moved = false;
-    for (uint32_t i = 0; i < rank_count; i++)
+    for (uint32_t i = 0; i < rank_count; i++) {
+        rank_enter(i);
         if (ranks[i].network && !ranks[i].stopped)
             moved |= network_progress(ranks[i].network);
+    }
     idle_steps = moved ? 0 : idle_steps + 1;
     if (idle_steps > 1000)
         usleep(200);

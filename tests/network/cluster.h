@@ -20,6 +20,7 @@ struct ledger {
 struct rank {
     uint32_t number;
     struct network *network; /* or NULL */
+    int space;               /* a descriptor of its network namespace, or 0 */
     bool stopped;            /* it makes no progress */
     struct region region;    /* sources in the first half, and targets in the second */
     uint64_t next_from, next_to;
@@ -37,6 +38,7 @@ const struct transport *chosen_transport(void);
 void cluster_plan(uint32_t count, size_t bytes);
 struct network_options rank_options(uint32_t rank);
 void rank_open(const struct network_options *options);
+void rank_enter(uint32_t rank); /* moves this thread to its namespace */
 void rank_close(uint32_t rank);
 void cluster_introduce(void);
 

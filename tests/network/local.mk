@@ -1,6 +1,6 @@
 # One conformance suite for every transport. TRANSPORT picks one, as NCCL_NET spells it.
 network_tests = tests/network/tcp4.test tests/network/tcp6.test tests/network/ucx.test \
-	tests/network/rails.test
+	tests/network/rails.test tests/network/failover.test
 EXTRA_DIST += $(network_tests)
 
 if HAVE_CRITERION
@@ -21,7 +21,8 @@ endif
 
 # What needs a network namespace of its own.
 check_PROGRAMS += tests/network/rails
-tests_network_rails_SOURCES = tests/network/rails.c tests/network/cluster.c tests/network/cluster.h
+tests_network_rails_SOURCES = tests/network/rails.c tests/network/cluster.c \
+	tests/network/cluster.h tests/network/failover.c
 tests_network_rails_CPPFLAGS = $(criterion_cppflags)
 tests_network_rails_LDADD = libcore.la $(CRITERION_LIBS)
 tests_network_rails_LDFLAGS = -no-install

@@ -36,7 +36,7 @@ Test(wraps, of_links)
         }
         put_both_ways(40);
         cluster_step();
-        if (transport->link_cut)
+        if (connection_can_mend(connection_of(0)))
             transport->link_cut(connection_of(0)->mooring.link, fail(STATUS_REMOTE, "It is cut."));
         cluster_settle();
         cr_assert_eq(connection_of(1)->heard, *start + 40);

@@ -51,10 +51,10 @@ class Node:
             self.enter,
         )
 
-    def traffic(self) -> tuple[int, int]:
-        """The bytes that its interface has received and sent."""
+    def traffic(self, interface: str = INTERFACE) -> tuple[int, int]:
+        """The bytes that an interface has received and sent."""
         table = Path(f"/proc/{self.holder.pid}/net/dev").read_text()
-        fields = table.split(f"{INTERFACE}:")[1].split()
+        fields = table.split(f"{interface}:")[1].split()
         return int(fields[0]), int(fields[8])
 
 

@@ -133,7 +133,8 @@ void put(struct end *from, uint32_t link, uint32_t bytes)
     from->next_source += (bytes + SOURCE_UNIT - 1) / SOURCE_UNIT * SOURCE_UNIT;
     for (uint32_t i = source; i < source + bytes; i++)
         from->view[i] = pattern(i);
-    struct put put = {source, HALF + source, bytes, source / SOURCE_UNIT * HALF + bytes, from};
+    struct put put = {source, HALF + source, bytes, source / SOURCE_UNIT * HALF + bytes,
+                      .cookie = from};
     if (from->next_source >= HALF || transport_verbs.put(from->links[link], &put) != STATUS_OK)
         cr_assert_fail("A put of %u bytes does not fit", bytes);
     from->puts++;

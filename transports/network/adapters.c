@@ -43,12 +43,14 @@ static uint32_t place_of(const struct adapters *adapters, uint64_t mark)
 /* Those that follow the home by name come first, so that failures do not all burden one NIC. */
 static void list_others(struct adapters *adapters)
 {
-    if (!adapters->transport->link_cut || now_ms() < adapters->listed_ms + LIST_LASTS_MS)
+    const struct transport *transport = adapters->transport;
+    if (!transport->link_cut || transport->link_backlog ||
+        now_ms() < adapters->listed_ms + LIST_LASTS_MS)
         return;
     adapters->listed_ms = now_ms();
     struct nic nics[MAX_NICS];
     uint32_t count, first = 0;
-    if (adapters->transport->list(nics, &count) != STATUS_OK)
+    if (transport->list(nics, &count) != STATUS_OK)
         return;
     while (first < count && strverscmp(nics[first].name, adapters->all[HOME].nic.name) < 0)
         first++;

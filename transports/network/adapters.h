@@ -1,5 +1,5 @@
 /* The NICs that a network may use. The first is its home. The others are listed and opened only
- * when a link needs them, and only on a transport whose links can be mended. */
+ * when a link needs them, and only on a transport that mends a link by moving it to another. */
 #ifndef TUTTI_TRANSPORTS_NETWORK_ADAPTERS_H
 #define TUTTI_TRANSPORTS_NETWORK_ADAPTERS_H
 

@@ -9,15 +9,20 @@
  * signal. From then on its NIC writes nothing for that link. So the count is final and each put
  * signals once, and no write of the old path can follow a repeat and land on a buffer that has been
  * reused. What the old path wrote of a put that it never signalled, nobody has read, and the repeat
- * overwrites it. The source is still whole, since nobody has been told `sent`. */
+ * overwrites it. The source is still whole, since nobody has been told `sent`.
+ *
+ * TCP says `sent` before a put has arrived. So its links are mended only where another interface
+ * could take over, and there the puts that might still be lost are kept as copies. */
 #include "transports/network/connection.h"
 
 #include "src/base/clock.h"
+#include "src/base/log.h"
 #include "transports/network/sockets.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { TICK_MS = 250 };
+enum { TICK_MS = 250, KNOCK_MS = 1000 };
 
 static const struct transport *transport_of(const struct connection *connection)
 {
@@ -34,6 +39,12 @@ static const char *nic_of(const struct connection *connection)
     return connection->network->adapters.all[connection->mooring.place].name;
 }
 
+bool connection_can_mend(const struct connection *connection)
+{
+    const struct transport *transport = transport_of(connection);
+    return transport->link_backlog ? connection->keeps_copies : transport->link_cut != NULL;
+}
+
 static void wake_in(struct connection *connection, int64_t ms)
 {
     connection->due_ms = now_ms() + ms;
@@ -44,7 +55,7 @@ static void wake_in(struct connection *connection, int64_t ms)
 /* All links tick together, since each round of ticks looks at every connection. */
 static void keep_watching(struct connection *connection)
 {
-    if (connection->due_ms == NEVER && transport_of(connection)->link_cut)
+    if (connection->due_ms == NEVER && connection_can_mend(connection))
         wake_in(connection, TICK_MS - now_ms() % TICK_MS);
 }
 
@@ -83,7 +94,7 @@ static void fall(struct connection *connection, enum status status)
 static bool may_pass(const struct connection *connection, enum status status)
 {
     const struct link *link = connection->mooring.link;
-    return transport_of(connection)->link_cut && !(link && link->beyond_repair) &&
+    return connection_can_mend(connection) && !(link && link->beyond_repair) &&
            (status != STATUS_USAGE || connection->outage.lasts);
 }
 
@@ -107,12 +118,16 @@ static void unlink_from_peer(struct connection *connection)
 {
     end_dials(connection);
     adapters_unlink(&connection->network->adapters, &connection->mooring);
-    connection->probing = false;
+    connection->probing = connection->is_detoured = false;
 }
 
 void connection_close(struct connection *connection)
 {
     unlink_from_peer(connection);
+    copies_trim(&connection->copies, 0);
+    put_queue_clear(&connection->copies.puts);
+    while (connection->unsent.count > 0)
+        free(put_queue_pop(&connection->unsent).copy);
     put_queue_clear(&connection->unsent);
 }
 
@@ -128,7 +143,9 @@ void connection_tidy(struct connection *connection)
     }
     unlink_from_peer(connection);
     connection->stage = STAGE_UNLINKED;
+    connection->sent -= connection->copies.puts.count;
     wake_in(connection, outage_pause_ms(&connection->outage));
+    connection_check(connection, copies_put_back(&connection->copies, &connection->unsent));
     if (connection->unsent.count > 0 && connection->outage.spent_ms >= network->patience_ms)
         connection_check(connection, outage_give_up(&connection->outage, network->options.rank,
                                                     connection->peer));
@@ -153,14 +170,32 @@ static void take_probe(struct connection *connection)
         take_as_working(connection);
 }
 
+static void trim_copies(struct connection *connection)
+{
+    copies_trim(&connection->copies,
+                transport_of(connection)->link_backlog(connection->mooring.link));
+}
+
+/* Before its source is given back. */
+static void keep_copy(struct connection *connection)
+{
+    struct put *put = put_queue_at(&connection->unsent, 0);
+    connection_check(connection,
+                     copies_keep(&connection->copies, *put, &connection->network->options.region));
+    put->copy = NULL;
+    if (copies_are_many(&connection->copies))
+        trim_copies(connection);
+}
+
 static void retire(struct connection *connection)
 {
     const struct network_events *events = &connection->network->options.events;
-    void *cookie = put_queue_pop(&connection->unsent).cookie;
+    struct put put = put_queue_pop(&connection->unsent);
+    free(put.copy);
     connection->sent++;
     outage_restart_clock(&connection->outage);
-    if (cookie)
-        events->sent(events->context, cookie);
+    if (put.cookie)
+        events->sent(events->context, put.cookie);
 }
 
 void connection_take_sent(struct connection *connection)
@@ -172,6 +207,8 @@ void connection_take_sent(struct connection *connection)
     }
     if (connection->stage == STAGE_UP && connection->outage.lasts)
         take_as_working(connection);
+    if (connection->keeps_copies)
+        keep_copy(connection);
     retire(connection);
 }
 
@@ -211,6 +248,7 @@ static struct offer offer_of(const struct connection *connection)
         .dials = connection->dials,
         .heard = connection->heard,
         .nic = adapters_mark(&connection->network->adapters, connection->mooring.place),
+        .has_spare_interface = connection->network->has_spare_interface,
         .card = connection->mooring.card,
     };
 }
@@ -254,6 +292,12 @@ static enum status start_link(struct connection *connection, struct call *call)
 {
     struct offer offer = call->greeting.offer;
     struct stream stream = switchboard_hand_over(&connection->network->board, call);
+    if (!connection->keeps_copies)
+        connection->home = connection->route.place;
+    connection->keeps_copies |=
+        connection->network->has_spare_interface && offer.has_spare_interface;
+    if (connection->keeps_copies)
+        socket_limit_silence(stream.socket, TRIAL_MS);
     connection->stage = STAGE_ANSWERED;
     connection->homing_ms = NEVER;
     connection->peers_dials = offer.dials;
@@ -263,13 +307,21 @@ static enum status start_link(struct connection *connection, struct call *call)
     return transport_of(connection)->link_start(connection->mooring.link, &offer.card, stream);
 }
 
-static enum status dial(struct connection *connection)
+static enum status dial_at(struct connection *connection, uint32_t place, bool wants_link)
 {
     connection->dials++;
-    struct offer offer = connection->mooring.link ? offer_of(connection) : refusal_of(connection);
+    struct offer offer = wants_link ? offer_of(connection) : refusal_of(connection);
+    TRY(switchboard_dial(&connection->network->board, connection->peer, address_of(connection),
+                         place, &offer, &connection->dial));
+    if (connection->keeps_copies)
+        socket_limit_silence(connection->dial->stream.socket, TRIAL_MS);
+    return STATUS_OK;
+}
+
+static enum status dial(struct connection *connection)
+{
     wake_in(connection, route_patience_ms(&connection->route));
-    return switchboard_dial(&connection->network->board, connection->peer, address_of(connection),
-                            connection->route.place, &offer, &connection->dial);
+    return dial_at(connection, connection->route.place, connection->mooring.link);
 }
 
 /* A rank that has no NIC calls all the same, to say so and to learn whether its peer lives. */
@@ -286,6 +338,8 @@ static enum status begin_attempt(struct connection *connection)
     if (status != STATUS_OK)
         outage_note(&connection->outage, status);
     connection->stage = STAGE_DIALLING;
+    if (connection->keeps_copies)
+        connection->route = (struct route){.place = connection->home, .proven = true};
     route_restart(&connection->route);
     return dial(connection);
 }
@@ -294,9 +348,11 @@ static void dial_failed(struct connection *connection, int error)
 {
     struct network *network = connection->network;
     struct route *route = &connection->route;
-    const struct outage *outage = &connection->outage;
+    struct outage *outage = &connection->outage;
     switchboard_hang_up(&network->board, connection->dial);
     connection->dial = NULL;
+    if (outage->lasts)
+        outage_count(outage);
     if (route_advance(route, address_of(connection), error, !outage->lasts)) {
         connection_check(connection, dial(connection));
         return;
@@ -330,10 +386,25 @@ static void take_refusal(struct connection *connection, const struct offer *refu
                               refusal->card.data));
 }
 
+static void note_detour(struct connection *connection)
+{
+    const struct outlet *home = &address_of(connection)->listeners[connection->home],
+                        *used = &address_of(connection)->listeners[connection->route.place];
+    connection->is_detoured = connection->keeps_copies && used != home;
+    if (connection->is_detoured)
+        log_once(LOG_WARNING,
+                 "Traffic to a peer's %.*s goes through its %.*s until that path is back. Check "
+                 "the interface on both hosts, its cables and the switches.",
+                 (int)sizeof home->interface, home->interface, (int)sizeof used->interface,
+                 used->interface);
+}
+
 static void take_answer(struct connection *connection, struct call *call)
 {
     const struct offer *answer = &call->greeting.offer;
     route_confirm(&connection->route, address_of(connection), NULL);
+    if (connection->keeps_copies) /* then the answer shows that there is a path */
+        outage_restart_clock(&connection->outage);
     take_offer(connection, answer);
     if (connection->stage != STAGE_DIALLING)
         return;
@@ -348,6 +419,7 @@ static void take_answer(struct connection *connection, struct call *call)
         connection_take_failure(connection, status);
         return;
     }
+    note_detour(connection);
     connection->probing = true;
     status = hand_to_link(connection, (struct put){0});
     connection_check(connection, status == STATUS_OK ? resume(connection) : status);
@@ -391,7 +463,7 @@ static bool try_to_answer(struct connection *connection, struct call *call)
 static void cut(struct connection *connection, enum status status)
 {
     connection->due_ms = NEVER;
-    if (transport_of(connection)->link_cut)
+    if (connection_can_mend(connection))
         transport_of(connection)->link_cut(connection->mooring.link, status);
 }
 
@@ -437,6 +509,19 @@ void connection_take_call(struct connection *connection, struct call *call)
         dial_failed(connection, call->error);
     else if (connection->stage == STAGE_DIALLING)
         take_answer(connection, call);
+    else
+        end_dials(connection);
+}
+
+/* A call to the peer's first address, while the link goes on. If that gets through, the peer gives
+ * the link up, as for any later call, and the next begins at home. */
+static void knock_at_home(struct connection *connection)
+{
+    connection->homing_ms = now_ms() + KNOCK_MS;
+    if (connection->dial && connection->dial->spoken)
+        return;
+    end_dials(connection);
+    dial_at(connection, connection->home, false);
 }
 
 /* A NIC may resend for minutes, so a link gets half of the time in which a path must be found. In
@@ -446,6 +531,10 @@ static void watch_link(struct connection *connection)
     struct network *network = connection->network;
     struct outage *outage = &connection->outage;
     bool waits = connection->unsent.count > 0, is_away = connection->mooring.place != HOME;
+    if (connection->keeps_copies)
+        trim_copies(connection);
+    if (connection->is_detoured && now_ms() >= connection->homing_ms)
+        knock_at_home(connection);
     outage->spent_ms += waits && !outage->lasts ? TICK_MS : 0;
     if (outage->lasts || outage->spent_ms > network->patience_ms / 2)
         cut(connection, fail(STATUS_REMOTE, "Nothing gets through from %s to rank %u.",
@@ -454,7 +543,7 @@ static void watch_link(struct connection *connection)
              adapters_home_works(&network->adapters))
         cut(connection, fail(STATUS_REMOTE, "%s is tried again for rank %u.",
                              network->adapters.all[HOME].name, connection->peer));
-    else if (waits || is_away)
+    else if (waits || is_away || connection->is_detoured || connection->copies.puts.count > 0)
         keep_watching(connection);
 }
 

@@ -3,6 +3,7 @@
 #define TUTTI_TRANSPORTS_NETWORK_CONNECTION_H
 
 #include "transports/network/adapters.h"
+#include "transports/network/copies.h"
 #include "transports/network/outage.h"
 #include "transports/network/put_queue.h"
 #include "transports/network/route.h"
@@ -32,6 +33,12 @@ struct connection {
     struct put_queue unsent;
     uint64_t sent, heard; /* puts to the peer, and its signals */
 
+    /* Where a link's path is its call's, and both ends have a spare. */
+    bool keeps_copies;
+    struct copies copies;
+    uint32_t home;    /* the place of the peer's address that the first link had */
+    bool is_detoured; /* this end's call has reached the peer at another */
+
     struct call *dial;
     struct stream crossed; /* the peer's dial that lost to ours, if any */
     uint64_t dials, peers_dials;
@@ -49,6 +56,7 @@ struct network {
     struct switchboard board;
     int64_t looked_ms, due_ms; /* no connection is due earlier */
     int64_t patience_ms;
+    bool has_spare_interface;
 
     struct network_address *addresses;
     struct connection **connections; /* by rank, and NULL until first used */
@@ -57,6 +65,8 @@ struct network {
     /* Stands for every peer for whose own connection there was no memory. */
     struct connection starved;
 };
+
+bool connection_can_mend(const struct connection *connection);
 
 void connection_put(struct connection *connection, const struct put *put);
 

@@ -1,6 +1,7 @@
 # The network's common part, TCP and UCX.
 libcore_la_SOURCES += transports/network/adapters.c transports/network/adapters.h \
 	transports/network/connection.c transports/network/connection.h \
+	transports/network/copies.c transports/network/copies.h \
 	transports/network/network.c transports/network/outage.c transports/network/outage.h \
 	transports/network/route.c transports/network/route.h transports/network/put_queue.c \
 	transports/network/put_queue.h transports/network/sockets.c transports/network/sockets.h \

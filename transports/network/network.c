@@ -99,9 +99,23 @@ static enum status choose_listeners(const struct network_options *options,
     return STATUS_OK;
 }
 
+/* Of those that it listens on, and that the settings give to TCP. */
+static bool has_spare_interface(const struct network *network)
+{
+    const struct network_address *own = &network->board.address;
+    bool listens_on_two = false;
+    for (uint32_t place = 1; place < own->count; place++)
+        listens_on_two |= strcmp(own->listeners[place].interface, own->listeners->interface) != 0;
+    struct nic nics[MAX_NICS];
+    uint32_t count;
+    return network->options.transport->link_backlog && listens_on_two &&
+           network->options.transport->list(nics, &count) == STATUS_OK && count > 1;
+}
+
 static enum status set_up(struct network *network)
 {
     TRY(switchboard_open(&network->board));
+    network->has_spare_interface = has_spare_interface(network);
     int64_t seconds;
     TRY(setting_read(SETTING_PATH_TIMEOUT, &seconds));
     network->patience_ms = seconds ? 1000 * seconds : NEVER;

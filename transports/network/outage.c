@@ -51,11 +51,16 @@ void outage_restart_clock(struct outage *outage)
 
 /* An attempt that took longer than any should has waited for a rank that was stopped, and that is
  * no fault of the path. */
-int64_t outage_pause_ms(struct outage *outage)
+void outage_count(struct outage *outage)
 {
     int64_t now = now_ms();
     outage->spent_ms += MIN(now - outage->counted_until_ms, TRIAL_MS + LONGEST_PAUSE_MS);
     outage->counted_until_ms = now;
+}
+
+int64_t outage_pause_ms(struct outage *outage)
+{
+    outage_count(outage);
     return MIN(outage->spent_ms / 4, LONGEST_PAUSE_MS);
 }
 

@@ -31,7 +31,10 @@ const char *outage_own_cause(const struct outage *outage);
 /* Time counts only while a put waits, and from when one last got through. */
 void outage_restart_clock(struct outage *outage);
 
-/* Counts the time since the last attempt, and gives the pause before the next. */
+/* Counts the time of an attempt, or of a part of one. */
+void outage_count(struct outage *outage);
+
+/* Counts too, and gives the pause before the next. */
 int64_t outage_pause_ms(struct outage *outage);
 
 enum status outage_give_up(const struct outage *outage, uint32_t rank, uint32_t peer);

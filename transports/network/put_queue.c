@@ -23,6 +23,15 @@ enum status put_queue_push(struct put_queue *queue, const struct put *put)
     return STATUS_OK;
 }
 
+/* The ring has room for one more, so also before its first. */
+enum status put_queue_push_front(struct put_queue *queue, const struct put *put)
+{
+    TRY(put_queue_push(queue, put));
+    queue->first--;
+    *put_queue_at(queue, 0) = *put;
+    return STATUS_OK;
+}
+
 void put_queue_clear(struct put_queue *queue)
 {
     free(queue->ring);

@@ -11,6 +11,7 @@ struct put_queue {
 };
 
 enum status put_queue_push(struct put_queue *queue, const struct put *put);
+enum status put_queue_push_front(struct put_queue *queue, const struct put *put);
 void put_queue_clear(struct put_queue *queue);
 
 /* Valid until the next push. */

@@ -20,6 +20,11 @@ void socket_prepare(int socket)
     set(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+void socket_limit_silence(int socket, int ms)
+{
+    set(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, ms);
+}
+
 enum status socket_watch(int epoll, int operation, int socket, uint32_t events, void *owner)
 {
     struct epoll_event event = {.events = events, .data.ptr = owner};

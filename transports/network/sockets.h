@@ -11,6 +11,9 @@
 /* Turns off Nagle's delay, and has the kernel notice a host that is gone. */
 void socket_prepare(int socket);
 
+/* Has the connection fail once what it sends has gone unacknowledged for so long. */
+void socket_limit_silence(int socket, int ms);
+
 /* Adds to an epoll set, or changes what is watched, as `operation` says. */
 enum status socket_watch(int epoll, int operation, int socket, uint32_t events, void *owner);
 

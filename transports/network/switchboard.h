@@ -13,6 +13,7 @@ struct offer {
     uint64_t dials;   /* that it has made to the other */
     uint64_t heard;   /* signals from the other */
     uint64_t nic;     /* its mark */
+    uint64_t has_spare_interface;
     struct card card;
 };
 

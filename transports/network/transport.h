@@ -26,6 +26,7 @@ struct put {
     uint32_t bytes;
     uint32_t signal;
     void *cookie; /* NULL asks for no `sent` */
+    char *copy;   /* read in place of the region. Only a transport with `link_backlog` gets any. */
 };
 
 /* Called only from within `progress`. They may put, but must not close anything. */
@@ -84,8 +85,12 @@ struct transport {
     enum status (*link_start)(struct link *link, const struct card *other, struct stream stream);
 
     /* Ends a link for this thread's latest failure. `broken` follows, as for any other. Only a
-     * transport whose links can be mended has this: one whose `sent` means "arrived". */
+     * transport whose links can be mended has this. */
     void (*link_cut)(struct link *link, enum status status);
+
+    /* Such a transport has this unless its `sent` means "arrived". Of all that the link has sent,
+     * only so many bytes at the end could be lost with it. Its data takes the path of `stream`. */
+    size_t (*link_backlog)(const struct link *link);
 
     /* Drops what is unsent, with no event. Afterwards the link writes nothing to the region. */
     void (*link_close)(struct link *link);

@@ -327,7 +327,7 @@ void errand_take_back(struct errands *errands, struct errand *errand)
         network_put(errands->network, errand->peer,
                     &(struct put){source(errands, errand),
                                   landing(errands, errand, errands->options.network.rank),
-                                  errand->bytes, errand->note.signal, errand});
+                                  errand->bytes, errand->note.signal, .cookie = errand});
     } else if (errand->note.cells) {
         errand->state = ERRAND_OVER;
         free_cells(errands, errand->peer, errand->note);

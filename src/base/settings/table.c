@@ -166,7 +166,7 @@ const struct description setting_table[SETTING_COUNT] = {
         "Milliseconds that a proxy thread goes on spinning after its last work for a GPU.",
         .fallback = 1000, .most = 1000000000},
     [SETTING_PATH_TIMEOUT] = {"NCCL_TUTTI_PATH_TIMEOUT", KIND_NUMBER,
-        "Seconds that data waits for a path after a verbs link has failed. 0 waits for ever.",
+        "Seconds that data waits for a path after a link has failed. 0 waits for ever.",
         .fallback = 20, .most = 1000000},
     [SETTING_EARLY_LAUNCH] = {"NCCL_TUTTI_EARLY_LAUNCH", KIND_SWITCH,
         "0 turns off programmatic dependent launch, for programs that cannot read such edges of a "

@@ -190,9 +190,6 @@ static void follow_up(struct patient *patient, struct suspect *suspect)
         take_reply(patient, suspect, &inquiry->reply);
     else if (outcome == OUTCOME_REFUSED || suspect->drops >= DROPS_OF_A_STRANGER)
         set_fate(suspect, died);
-    else if (outcome == OUTCOME_UNREACHED && suspect_is_awaited(suspect) &&
-             now_ms() >= suspect->unreached_ms + CUT_OFF_MS)
-        set_fate(suspect, cut_off);
 }
 
 /* ---- Lost links ---- */
@@ -302,6 +299,10 @@ static uint32_t take_report(struct patient *patient, const struct report *report
         return 0;
     suspect->lasted_ms = (uint32_t)report->wait;
     patient->reported_ms = suspect->reported_ms = now_ms();
+    /* Its data may come by another interface than its mailbox has, so it must be that late too. */
+    if (!suspect->fate && suspect->unreached_ms && suspect->lasted_ms >= CUT_OFF_MS &&
+        now_ms() >= suspect->unreached_ms + CUT_OFF_MS)
+        set_fate(suspect, cut_off);
     look_for_impasse(patient, suspect, far);
     if (shows_odd_envelope(report))
         conclude(patient, fail_for_envelope(patient, rank, report));

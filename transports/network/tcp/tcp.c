@@ -3,6 +3,7 @@
 #include "transports/network/sockets.h"
 #include "transports/network/tcp/interfaces.h"
 
+#include <linux/sockios.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -33,6 +34,7 @@ struct tcp_link {
     struct header arriving; /* once whole, it describes the data that is still to come */
     size_t header_bytes;
     int write_error;
+    struct failure *cut; /* why, if this end has cut it */
 };
 
 struct tcp_endpoint {
@@ -74,6 +76,7 @@ static void check(struct tcp_link *link, enum status status)
     if (status == STATUS_OK || link->broken)
         return;
     link->broken = true;
+    link->link.beyond_repair |= status != STATUS_REMOTE;
     set_output(link, OUTPUT_SHUT);
     epoll_ctl(link->endpoint->epoll, EPOLL_CTL_DEL, link->stream.socket, NULL);
     events->broken(events->context, link->link.peer, status);
@@ -110,7 +113,8 @@ static void gather(const struct tcp_link *link, struct batch *batch)
         const struct put *put = put_queue_at(&link->queue, i);
         batch->headers[i] = (struct header){put->to, put->bytes, put->signal};
         add_piece(batch, &batch->headers[i], sizeof(struct header));
-        add_piece(batch, link->endpoint->region.base + put->from, put->bytes);
+        add_piece(batch, put->copy ? put->copy : link->endpoint->region.base + put->from,
+                  put->bytes);
     }
 }
 
@@ -205,6 +209,13 @@ static enum status unpack(struct tcp_link *link, const char *next, const char *e
     return STATUS_OK;
 }
 
+static enum status explain_end(struct tcp_link *link, int error)
+{
+    link->link.beyond_repair = stream_fault(error);
+    return link->cut && !stream_fault(error) ? failure_restore(link->cut)
+                                             : socket_lost(link->link.peer, &link->address, error);
+}
+
 static enum status receive(struct tcp_link *link)
 {
     struct tcp_endpoint *endpoint = link->endpoint;
@@ -217,7 +228,7 @@ static enum status receive(struct tcp_link *link)
         if (got < 0 && socket_is_busy())
             break;
         if (got <= 0)
-            return socket_lost(link->link.peer, &link->address, got ? errno : link->write_error);
+            return explain_end(link, got ? errno : link->write_error);
         endpoint->reads++;
         size_t direct = least(got, pieces[0].iov_len);
         if (direct)
@@ -319,6 +330,30 @@ static enum status tcp_link_start(struct link *base, const struct card *other, s
     return socket_watch(link->endpoint->epoll, EPOLL_CTL_ADD, stream.socket, EPOLLIN, link);
 }
 
+/* From the shutdown on the kernel acknowledges no more data, and the reads deliver all that it has.
+ * So what the peer has seen acknowledged is never lost. */
+static void tcp_link_cut(struct link *base, enum status status)
+{
+    struct tcp_link *link = (struct tcp_link *)base;
+    if (link->output == OUTPUT_SHUT)
+        return;
+    link->cut = calloc(1, sizeof *link->cut);
+    if (link->cut)
+        failure_keep_first(link->cut, status);
+    errno = ECONNABORTED;
+    stop_writing(link);
+}
+
+/* A TLS record of which any byte is missing is lost whole. */
+static size_t tcp_link_backlog(const struct link *base)
+{
+    const struct tcp_link *link = (const struct tcp_link *)base;
+    int unacknowledged;
+    if (ioctl(link->stream.socket, SIOCOUTQ, &unacknowledged) != 0)
+        return SIZE_MAX;
+    return unacknowledged + (unacknowledged && link->stream.tls ? TLS_RECORD_BYTES : 0);
+}
+
 /* With input unread, closing would reset the connection and discard what the kernel has yet to
  * send. */
 static void discard_input(int socket)
@@ -339,6 +374,7 @@ static void tcp_link_close(struct link *base)
     socket_drop_stream(link->endpoint->epoll, &link->stream);
     put_queue_clear(&link->queue);
     LIST_REMOVE(link, among_all);
+    free(link->cut);
     free(link);
 }
 
@@ -349,6 +385,8 @@ const struct transport transport_tcp = {
     .close = tcp_close,
     .link_open = tcp_link_open,
     .link_start = tcp_link_start,
+    .link_cut = tcp_link_cut,
+    .link_backlog = tcp_link_backlog,
     .link_close = tcp_link_close,
     .put = tcp_put,
     .progress = tcp_progress,
