@@ -40,6 +40,7 @@ include tests/gpusim/local.mk
 include tests/topo/local.mk
 include tests/local.mk
 include tests/experts/local.mk
+include tests/hardware/local.mk
 include tests/health/local.mk
 include tests/chaos/local.mk
 include tests/mapping/local.mk

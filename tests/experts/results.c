@@ -246,6 +246,7 @@ static void compare_memory(struct rank *rank)
 Test(gpu, the_memory_is_as_foretold)
 {
     run_on(&gpu_memory, "0", compare_memory);
+    skip_below_gpus(&gpu_memory, 3); /* a sharer's memory would count too */
     run_on(&gpu_memory, "00", compare_memory);
     run_on(&gpu_memory, "001", compare_memory);
 }

@@ -255,6 +255,7 @@ TestOnBoth(across_a_forbidden_path_is_never_taken)
 {
     const uint32_t domains = 3;
     struct job job = {memory, domains, .body = try_a_few, .argument = &domains};
+    skip_below_gpus(memory, domains); /* ranks of one GPU need no path */
     use_small_arena("2", "8K");
     setenv("NCCL_SHM_DISABLE", "1", 1);
     setenv("NCCL_P2P_DISABLE", "1", 1);

@@ -33,7 +33,7 @@ static void split_by_color(struct rank *rank)
     static const int places[] = {1, 0, 0, 0, 2, 0}, sizes[] = {3, 0, 3, 1, 3, 1};
     ncclComm_t child = rank->comm, grandchild;
     /* The child takes the parent's GPU, not the current one. */
-    rank->memory->use_device(7);
+    rank->memory->use_device(nearest_gpu(rank->memory, 7));
     require_ok(ncclCommSplit(rank->comm, colors[rank->rank], keys[rank->rank], &child, NULL));
     rank->memory->use_device(rank->device);
     require(!child == (rank->rank == 1), "the wrong ranks got a communicator");

@@ -59,6 +59,7 @@ static void init_all(struct rank *rank)
 
 Test(gpu, one_thread_drives_many_gpus)
 {
+    skip_below_gpus(&gpu_memory, GPUS);
     run_alone(&gpu_memory, init_all);
 }
 
@@ -75,6 +76,7 @@ static void init_all_badly(struct rank *rank)
 
 Test(gpu, bad_device_lists)
 {
+    skip_below_gpus(&gpu_memory, 2);
     run_alone(&gpu_memory, init_all_badly);
 }
 
@@ -134,11 +136,11 @@ static void allocate_and_free(struct rank *rank)
                    "out of memory");
     require(!memory, "a failure gave an address");
 
-    int owner = -1;
-    gpu_memory.use_device(3);
+    int owner = -1, gpu = nearest_gpu(&gpu_memory, 3);
+    gpu_memory.use_device(gpu);
     require_ok(ncclMemAlloc((void **)&memory, 5000));
     DRIVER(cuPointerGetAttribute, &owner, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (CUdeviceptr)memory);
-    require(owner == 3, "the memory is on GPU %d", owner);
+    require(owner == gpu, "the memory is on GPU %d", owner);
     gpu_memory.write(memory + 4999, "x", 1, NULL);
     gpu_memory.read(&byte, memory + 4999, 1, NULL);
     require(byte == 'x', "the memory does not hold data");

@@ -76,7 +76,8 @@ static void require_forced(const struct rank *rank)
     const struct subject *subject = subject_of(rank);
     require(__builtin_popcount(comm->model.allowed[subject->kind]) == 1, "%s was not forced",
             subject->algorithm);
-    if (strcmp(subject->algorithm, "multicast") == 0 && rank->ranks > 1)
+    bool shares_gpu = nearest_gpu(rank->memory, rank->ranks - 1) != rank->ranks - 1;
+    if (strcmp(subject->algorithm, "multicast") == 0 && rank->ranks > 1 && !shares_gpu)
         require(comm->model.multicast == comm->profile.multicast, "multicast was not set up");
 }
 

@@ -66,20 +66,56 @@ static int process_of(const struct job *job, int rank)
     return job->processes ? rank : host_of(job, rank);
 }
 
+/* How many GPUs `make check-gpu` has found, or 0 on the simulated machines that the tests name. */
+static int gpus_present(const struct memory *memory)
+{
+    const char *count = getenv("GPUS_PRESENT");
+    return count && memory != &host_memory ? (int)strtol(count, NULL, 10) : 0;
+}
+
+void skip_below_gpus(const struct memory *memory, int gpus)
+{
+    if (!gpus_present(memory) || gpus_present(memory) >= gpus)
+        return;
+    /* Criterion keeps quiet about skips. */
+    fprintf(stderr, "Skipped: %s needs %d GPUs\n", criterion_current_test->name, gpus);
+    cr_skip_test();
+}
+
+int nearest_gpu(const struct memory *memory, int gpu)
+{
+    int gpus = gpus_present(memory);
+    return gpus ? gpu % gpus : gpu;
+}
+
+/* Among threads, one rank's allocation would wait for another's kernel, which waits for it. Only
+ * jobs that set `devices` take care of that. */
+static void share_gpus_present(struct job *job)
+{
+    enum { MOST_SHARERS = 8 };
+    int gpus = gpus_present(job->memory);
+    skip_below_gpus(job->memory, (job->ranks + MOST_SHARERS - 1) / MOST_SHARERS);
+    if (!gpus || gpus >= job->ranks)
+        return;
+    setenv("NCCL_MULTI_RANK_GPU_ENABLE", "1", 1);
+    job->processes |= !job->devices || job->devices > gpus;
+}
+
 static int device_of(const struct job *job, int rank)
 {
     int neighbours = 0;
     for (int other = 0; other < rank; other++)
-        neighbours += host_of(job, other) == host_of(job, rank);
-    return job->devices ? neighbours % job->devices : neighbours;
+        neighbours += host_of(job, other) == host_of(job, rank) || gpus_present(job->memory);
+    return nearest_gpu(job->memory, job->devices ? neighbours % job->devices : neighbours);
 }
 
 static void move_to_host(const struct job *job, int host)
 {
     char number[16];
     snprintf(number, sizeof number, "%d", host);
+    bool simulated = job->memory != &host_memory && !gpus_present(job->memory);
     if (job->hosts)
-        setenv(job->memory == &host_memory ? "NCCL_HOSTID" : "GPUSIM_HOST", number, 1);
+        setenv(simulated ? "GPUSIM_HOST" : "NCCL_HOSTID", number, 1);
 }
 
 static pid_t start_child(void)
@@ -162,6 +198,7 @@ static void hand_out_key(const struct job *job)
 
 void run_job(struct job job)
 {
+    share_gpus_present(&job);
     await_complaints();
     shared = share_with_children(sizeof *shared);
     share_barrier(&shared->meeting, job.ranks);

@@ -41,6 +41,12 @@ struct job {
 
 void run_job(struct job job);
 
+/* For a test that cannot let ranks share the GPUs of `make check-gpu`. */
+void skip_below_gpus(const struct memory *memory, int gpus);
+
+/* The GPU that stands for that of this number on a machine with fewer. */
+int nearest_gpu(const struct memory *memory, int gpu);
+
 /* Runs `body` as the only thread of a child process. */
 void run_alone(const struct memory *memory, void (*body)(struct rank *rank));
 
