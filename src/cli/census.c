@@ -12,7 +12,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MOST_PROCESSES = 512, MOST_BULLETINS_OF_A_PROCESS = 16384 };
+enum { CALLS_AT_ONCE = 512, MOST_BULLETINS_OF_A_PROCESS = 16384 };
 
 /* Gives -1 for a line of /proc/net/unix that is no listener of ours, or one that has just gone. */
 static int call_listed(const char *line)
@@ -133,19 +133,19 @@ static int compare_bulletins(const void *first, const void *second)
                               : (a->rank > b->rank) - (a->rank < b->rank);
 }
 
-/* All are called first, so that those which are stopped cost one wait together. */
-bool census_take(struct census *census)
+/* Many are called first, so that those which are stopped cost one wait together. */
+static bool hear_some(struct census *census, char **lines)
 {
-    *census = (struct census){.absentees = calloc(MOST_PROCESSES, sizeof *census->absentees)};
-    FILE *sockets = census->absentees ? fopen("/proc/net/unix", "re") : NULL;
-    if (!sockets)
+    struct absentee *room =
+        reallocarray(census->absentees, census->absentee_count + CALLS_AT_ONCE, sizeof *room);
+    if (!room)
         return false;
-    int calls[MOST_PROCESSES], count = 0;
-    for (char line[512]; count < MOST_PROCESSES && fgets(line, sizeof line, sockets);) {
-        calls[count] = call_listed(line);
+    census->absentees = room;
+    int calls[CALLS_AT_ONCE], count = 0;
+    while (count < CALLS_AT_ONCE && *lines) {
+        calls[count] = call_listed(strsep(lines, "\n"));
         count += calls[count] >= 0;
     }
-    fclose(sockets);
 
     bool had_memory = true;
     int64_t until_ms = now_ms() + CENSUS_PATIENCE_MS;
@@ -153,6 +153,22 @@ bool census_take(struct census *census)
         had_memory &= hear(census, calls[i], until_ms);
         close(calls[i]);
     }
+    return had_memory;
+}
+
+/* The list is read whole, since our own calls would shift it. */
+bool census_take(struct census *census)
+{
+    *census = (struct census){0};
+    FILE *sockets = fopen("/proc/net/unix", "re");
+    if (!sockets)
+        return false;
+    char *list = NULL;
+    bool had_memory = getdelim(&list, &(size_t){0}, '\0', sockets) > 0;
+    fclose(sockets);
+    for (char *lines = list; had_memory && lines;)
+        had_memory = hear_some(census, &lines);
+    free(list);
     if (census->count > 0)
         qsort(census->bulletins, census->count, sizeof *census->bulletins, compare_bulletins);
     errno = ENOMEM;

@@ -38,6 +38,7 @@ static enum status make_model(const struct question *question, struct model *mod
                              .rungs = rungs_from(RUNG_VMM),
                              .generation = gpu->generation,
                              .resident_teams = gpu->multiprocessors};
+    settings_apply_debug();
     TRY(settings_read(&sample.settings));
     TRY(forecast_model(&sample, question->ranks, question->domain, model));
     model->nic_rate = question->nic_gigabits * 1000 / 8.0;

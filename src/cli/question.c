@@ -55,7 +55,7 @@ static enum exit_status take_option(struct question *question, const char *optio
     return refuse_option("plan", option);
 }
 
-/* Sizes are rounded down as the benchmarks round them. */
+/* Sizes are rounded down to whole elements in each block. */
 static enum exit_status settle_sizes(struct question *question)
 {
     uint64_t least = question_blocks(question) * type_bytes(question->type);

@@ -83,6 +83,11 @@ class Plans(unittest.TestCase):
         self.assertEqual((done.returncode, done.stdout), (1, ""))
         self.assertIn("NCCL_MAX_CTAS", done.stderr)
 
+    def test_a_file_that_is_not_read_earns_a_warning_as_in_a_job(self):
+        done = tutti("plan allreduce", NCCL_CONF_FILE="no/such.conf")
+        self.assertEqual(done.returncode, 0)
+        self.assertIn("no/such.conf are not read", done.stderr)
+
     def test_the_manual_has_the_models_present_errors(self):
         self.assertIn(table(), (SOURCE / "docs/tool.md").read_text())
 
