@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <nccl.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 struct library library_identify(void)
 {
@@ -16,6 +17,17 @@ struct library library_identify(void)
     if (dladdr(dlsym(RTLD_DEFAULT, "ncclGetVersion"), &file))
         snprintf(library.path, sizeof library.path, "%s", file.dli_fname);
     return library;
+}
+
+const char *library_setting(const char *name)
+{
+    __typeof__(ncclParamGetParameter) *get = dlsym(RTLD_DEFAULT, "ncclParamGetParameter");
+    const char *value;
+    int length;
+
+    if (library_identify().tutti_version && get && get(name, &value, &length) == ncclSuccess)
+        return value;
+    return getenv(name);
 }
 
 const char *library_describe(const struct library *library)

@@ -12,6 +12,10 @@ struct library {
 
 struct library library_identify(void);
 
+/* As Tutti reads it, from its files too and in its clean spelling. Another library's comes from the
+ * environment, and may be NULL. */
+const char *library_setting(const char *name);
+
 /* As in "Tutti 0.1.0 as NCCL 2.30.7, PATH". Valid until the next call. */
 const char *library_describe(const struct library *library);
 

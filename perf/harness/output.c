@@ -9,11 +9,13 @@
 
 #include "perf/harness/options.h"
 
-static bool is_standard_output(const struct stat *file)
+static int opened_before = -1;
+
+static bool is_open_as(const struct stat *file, int descriptor)
 {
-    struct stat output;
-    return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file->st_dev &&
-           output.st_ino == file->st_ino;
+    struct stat other;
+    return fstat(descriptor, &other) == 0 && other.st_dev == file->st_dev &&
+           other.st_ino == file->st_ino;
 }
 
 static int stem_length(const char *path, const char *ending)
@@ -30,15 +32,17 @@ void output_open(struct output *output, const char *flag, const char *path, cons
 
     *output = (struct output){.file = STDOUT_FILENO};
     snprintf(output->path, sizeof output->path, "%s", path);
-    if (exists && is_standard_output(&status))
+    if (exists && is_open_as(&status, STDOUT_FILENO))
         return;
-    /* An empty file or a pipe has nothing to lose. */
-    if (!exists || (S_ISREG(status.st_mode) && status.st_size > 0))
+    /* An empty file or a pipe has nothing to lose, unless it is to hold our other report. */
+    if (!exists ||
+        (S_ISREG(status.st_mode) && (status.st_size > 0 || is_open_as(&status, opened_before))))
         flags |= O_CREAT | O_EXCL;
     for (int number = 0; (output->file = open(output->path, flags, 0666)) < 0; number++) {
         if (errno != EEXIST)
             refuse("%s: cannot write %s: %s", flag, output->path, strerror(errno));
         snprintf(output->path, sizeof output->path, "%.*s.%d%s", stem, path, number, path + stem);
     }
+    opened_before = output->file;
     output->rewritable = fstat(output->file, &status) == 0 && S_ISREG(status.st_mode);
 }

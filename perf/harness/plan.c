@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/sysinfo.h>
 
+#include "perf/harness/library.h"
 #include "perf/harness/matrix.h"
 
 enum { MAX_COMPARED_ROWS = 1 << 20 };
@@ -180,7 +181,7 @@ static void check_host_options(const struct plan *plan)
 static void check_gpu_options(const struct plan *plan)
 {
     const struct options *options = &plan->options;
-    const char *sharing = getenv("NCCL_MULTI_RANK_GPU_ENABLE");
+    const char *sharing = library_setting("NCCL_MULTI_RANK_GPU_ENABLE");
 
     if (plan->own_ranks > plan->gpus.count && (!sharing || strtol(sharing, NULL, 0) != 1))
         refuse("%d ranks were asked for, but there are %d GPUs. Set NCCL_MULTI_RANK_GPU_ENABLE=1 "

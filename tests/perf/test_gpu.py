@@ -73,7 +73,7 @@ class Simulated(unittest.TestCase):
         done = simulate("allreduce", "--ranks 9 -e 1K")
         self.assertEqual(done.status, 2)
         self.assertIn("Set NCCL_MULTI_RANK_GPU_ENABLE=1", done.err)
-        self.passes("allreduce", "--ranks 9 -e 1K", [*range(8), 0], NCCL_MULTI_RANK_GPU_ENABLE="1")
+        self.passes("allreduce", "--ranks 9 -e 1K", [*range(8), 0], NCCL_MULTI_RANK_GPU_ENABLE="on")
 
     def devices_in_job(self, options, variables):
         done = simulate_job(simulator("hgx-h100"), "allreduce", f"-e 4K {options}", variables)

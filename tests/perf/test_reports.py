@@ -213,6 +213,11 @@ class Html(InFolder):
         self.assertEqual((self.folder / "out.html").read_text(), "precious")
         self.assertIn("rank 1: the collective failed", Page(self.folder / "out.0.html").text)
 
+    def test_it_does_not_share_a_file_with_the_document(self):
+        self.ends(paced("allreduce", "--ranks 1 --html out -J ./out"))
+        self.assertIn("allreduce_bench", Page(self.folder / "out").text)
+        self.assertTrue(json.loads((self.folder / "out.0").read_text())["results"])
+
     def test_full_disk(self):
         done = self.ends(paced("allreduce", "--ranks 1 --html /dev/full"), 1)
         self.assertIn("cannot write /dev/full: No space", done.err)
