@@ -42,6 +42,7 @@ include tests/local.mk
 include tests/experts/local.mk
 include tests/hardware/local.mk
 include tests/health/local.mk
+include tests/windows/local.mk
 include tests/chaos/local.mk
 include tests/mapping/local.mk
 include tests/reports/local.mk

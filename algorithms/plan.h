@@ -40,6 +40,13 @@ struct wishes {
     algorithms algorithms;
 };
 
+/* How a call skips the arena: see algorithms/windows/plan.h. */
+struct placement {
+    uint64_t send, recv; /* the offsets among the windows of the buffers that peers touch, or 0 */
+    uint32_t lanes;      /* 0 for a call that does not */
+    bool multicast;
+};
+
 struct call {
     enum collective collective;
     const char *send;
@@ -53,6 +60,7 @@ struct call {
     struct norm norm;
     struct wishes wishes;
     struct counted counted; /* the rows that follow, if this is the all-to-all of their counts */
+    struct placement placement;
     void *stream;
     void *launched; /* an event to record at the launch, or NULL */
 };

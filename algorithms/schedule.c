@@ -28,7 +28,7 @@ void schedule_close(struct schedule *schedule)
 
 static const struct call *first_collective(const struct schedule *schedule, const struct call *from)
 {
-    while (from < schedule->end && from->collective >= COLLECTIVE_COUNT)
+    while (from < schedule->end && (from->collective >= COLLECTIVE_COUNT || from->placement.lanes))
         from++;
     return from < schedule->end ? from : NULL;
 }

@@ -1,5 +1,6 @@
 /* Turns the calls that a group made on one communicator into as few batches as will hold them.
- * Collectives come first and in order, so they get the same lanes on every rank. */
+ * Collectives come first and in order, so they get the same lanes on every rank. Those that run
+ * on windows are left out. */
 #ifndef TUTTI_ALGORITHMS_SCHEDULE_H
 #define TUTTI_ALGORITHMS_SCHEDULE_H
 

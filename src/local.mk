@@ -93,5 +93,6 @@ include src/topo/local.mk
 include kernels/local.mk
 include src/comm/experts/local.mk
 include src/comm/health/local.mk
+include src/comm/windows/local.mk
 include transports/network/local.mk
 include transports/network/verbs/local.mk

@@ -21,13 +21,13 @@ static enum status create_on_first_rank(struct setup *setup)
         return STATUS_OK;
     CUmulticastObjectProp properties = {
         .numDevices = setup->ranks,
-        .size = setup->mapping->bytes,
+        .size = multicast->bytes,
         .handleTypes = setup->by_fabric ? VMM_BY_FABRIC : VMM_BY_DESCRIPTOR,
     };
     size_t granularity;
     TRY(CUDA(cuMulticastGetGranularity, &granularity, &properties,
              CU_MULTICAST_GRANULARITY_MINIMUM));
-    if (properties.size % granularity != 0)
+    if ((properties.size | setup->mapping->bytes) % granularity != 0)
         return fail(STATUS_CUDA, "the driver binds multicast memory only in units of %zu bytes.",
                     granularity);
     TRY(CUDA(cuMulticastCreate, &multicast->handle, &properties));
@@ -67,7 +67,7 @@ static enum status bind_and_map(struct setup *setup)
     TRY(CUDA(cuMulticastBindAddr, multicast->handle, 0, (CUdeviceptr)mapping->arenas[setup->rank],
              mapping->bytes, 0));
     multicast->bound = true;
-    return vmm_map(multicast->handle, mapping->bytes, mapping->context->device,
+    return vmm_map(multicast->handle, multicast->bytes, mapping->context->device,
                    &multicast->address);
 }
 
@@ -86,8 +86,9 @@ static enum status take_steps(struct setup *setup, struct courier *courier, stru
 }
 
 enum status multicast_connect(struct multicast *multicast, const struct mapping *mapping,
-                              struct courier *courier, struct failure *refusal)
+                              size_t bytes, struct courier *courier, struct failure *refusal)
 {
+    multicast->bytes = bytes;
     struct setup setup = {multicast,
                           mapping,
                           courier->bootstrap->rank,
@@ -105,7 +106,7 @@ enum status multicast_connect(struct multicast *multicast, const struct mapping 
 void multicast_disconnect(struct multicast *multicast, const struct mapping *mapping)
 {
     if (multicast->address)
-        vmm_unmap(multicast->address, mapping->bytes);
+        vmm_unmap(multicast->address, multicast->bytes);
     if (multicast->bound)
         driver.cuMulticastUnbind(multicast->handle, mapping->context->device, 0, mapping->bytes);
     if (multicast->has_handle)

@@ -10,12 +10,14 @@ struct multicast {
     bool has_handle;
     bool bound;
     char *address;
+    size_t bytes;
 };
 
 /* All ranks call this together, with their contexts current. If a step fails on any of them, all
- * end with no address and the same `refusal`. Only a broken rendezvous is an error. */
+ * end with no address and the same `refusal`. Only a broken rendezvous is an error. The arenas
+ * take the first of the `bytes`, and the caller may bind other memory in the rest. */
 enum status multicast_connect(struct multicast *multicast, const struct mapping *mapping,
-                              struct courier *courier, struct failure *refusal);
+                              size_t bytes, struct courier *courier, struct failure *refusal);
 void multicast_disconnect(struct multicast *multicast, const struct mapping *mapping);
 
 #endif

@@ -4,9 +4,14 @@
 
 #include <stdlib.h>
 
+bool chore_always_blocks(const struct chore *chore)
+{
+    return chore->kind == CHORE_DESTROY || chore->kind == CHORE_REGISTER;
+}
+
 bool chore_blocks(const struct chore *chore)
 {
-    return chore->kind == CHORE_DESTROY ||
+    return chore_always_blocks(chore) ||
            (chore->parent ? chore->parent : chore->handle)->comm->options.blocking;
 }
 
@@ -28,13 +33,21 @@ static enum status connect_or_name_rank(struct comm *comm)
     return name_rank(status, comm->options.rank);
 }
 
+static enum status take_step(const struct chore *chore)
+{
+    struct comm *comm = chore->handle->comm;
+    switch (chore->kind) {
+    case CHORE_CONNECT: return connect_or_name_rank(comm);
+    case CHORE_DRAIN: return comm_drain(comm);
+    case CHORE_REGISTER: return window_register(comm, chore->request, (void **)chore->window);
+    default: return handle_destroy(chore->handle);
+    }
+}
+
 static struct failure carry_out(const struct chore *chore)
 {
     struct failure outcome = {0};
-    struct comm *comm = chore->handle->comm;
-    failure_keep_first(&outcome, chore->kind == CHORE_CONNECT ? connect_or_name_rank(comm)
-                                 : chore->kind == CHORE_DRAIN ? comm_drain(comm)
-                                                              : handle_destroy(chore->handle));
+    failure_keep_first(&outcome, take_step(chore));
     return outcome;
 }
 
@@ -67,7 +80,7 @@ enum status chore_perform(const struct chore *chore)
 /* A handle that the program has given up must still be freed. */
 void chore_cancel(const struct chore *chore)
 {
-    if (chore->kind != CHORE_DRAIN)
+    if (chore->kind == CHORE_CONNECT || chore->kind == CHORE_DESTROY)
         withdraw_handle(chore);
     let_go(chore);
 }

@@ -106,6 +106,7 @@ static enum status submit(const char *function, const struct request *request,
         comm_skip(request->handle->comm, &call);
         return STATUS_OK;
     }
+    windows_place(comm, &call);
     return group_add_call(request->handle, &call);
 }
 

@@ -116,7 +116,7 @@ enum status group_add_call(ncclComm_t handle, const struct call *call)
 
 static enum status append_chore(struct group *group, const struct chore *chore)
 {
-    if (chore->kind != CHORE_DESTROY)
+    if (!chore_always_blocks(chore))
         TRY(note_mode(group, chore_blocks(chore)));
     struct errand *errand = calloc(1, sizeof *errand);
     if (!errand)
@@ -179,6 +179,38 @@ static void start_connecting(struct errand *errand)
     }
 }
 
+/* The next that registers a window with the same communicator, or NULL. */
+static struct errand *next_registration(struct errand *errand)
+{
+    ncclComm_t handle = errand->chore.handle;
+    do
+        errand = STAILQ_NEXT(errand, link);
+    while (errand && (errand->chore.kind != CHORE_REGISTER || errand->chore.handle != handle));
+    return errand;
+}
+
+static void *perform_registrations(void *first)
+{
+    for (struct errand *errand = first; errand; errand = next_registration(errand))
+        perform_errand(errand);
+    return NULL;
+}
+
+/* These wait for all ranks too. A communicator's windows share a thread, which keeps their order.
+ */
+static void start_registering(struct errand *first)
+{
+    enum status status = thread_start(perform_registrations, first, &first->thread);
+    first->has_thread = status == STATUS_OK;
+    for (struct errand *errand = first; errand; errand = next_registration(errand)) {
+        errand->is_done = true;
+        if (status != STATUS_OK) {
+            failure_keep_first(&errand->outcome, status);
+            chore_cancel(&errand->chore);
+        }
+    }
+}
+
 /* Returns whether any goes on in the background. */
 static bool perform_errands(struct group *group)
 {
@@ -192,6 +224,8 @@ static bool perform_errands(struct group *group)
             failure_keep_first(&errand->outcome, status == STATUS_IN_PROGRESS ? STATUS_OK : status);
         } else if (errand->chore.kind == CHORE_CONNECT) {
             start_connecting(errand);
+        } else if (errand->chore.kind == CHORE_REGISTER && !errand->is_done) {
+            start_registering(errand);
         }
     }
     STAILQ_FOREACH (errand, &group->errands, link) {

@@ -157,7 +157,7 @@ static enum status start_child(ncclComm_t parent, const int *left_out, int count
     if (status == STATUS_OK && holder)
         *holder = child;
     if (status == STATUS_OK)
-        status = group_add_chore(&(struct chore){CHORE_CONNECT, child, parent, holder});
+        status = group_add_chore(&(struct chore){CHORE_CONNECT, child, parent, .holder = holder});
     handle_release(parent);
     return status;
 }

@@ -95,8 +95,8 @@ ENTRY(ncclResult_t, ncclCommCuDevice, ncclComm_t comm, int *device)
     return ncclSuccess;
 }
 
-/* Tutti has no device API and no one-sided calls. Without windows there are no teams either, which
- * keeps XLA from kernels that would read them. */
+/* Tutti has no device API and no one-sided calls. It tells of no teams either, since a window may
+ * come back NULL, and XLA would take them as a promise that none does. */
 ENTRY(ncclResult_t, ncclCommQueryProperties, ncclComm_t comm, ncclCommProperties_t *props)
 {
     CHECK(check_numbered(__func__, comm));

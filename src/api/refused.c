@@ -37,7 +37,6 @@ REFUSE(ncclCommGrow, ncclComm_t comm, int nRanks, const ncclUniqueId *uniqueId, 
        ncclComm_t *newcomm, ncclConfig_t *config)
 REFUSE(ncclCommSuspend, ncclComm_t comm, int flags)
 REFUSE(ncclCommResume, ncclComm_t comm)
-REFUSE(ncclWinGetUserPtr, ncclComm_t comm, ncclWindow_t win, void **outUserPtr)
 REFUSE(ncclPutSignal, const void *localbuff, size_t count, ncclDataType_t datatype, int peer,
        ncclWindow_t peerWin, size_t peerWinOffset, int sigIdx, int ctx, unsigned int flags,
        ncclComm_t comm, cudaStream_t stream)
@@ -59,11 +58,6 @@ REFUSE(ncclGinOutboxCreateRequirement, int nBlocks, int sizeLog2, ncclGinOutboxH
        ncclDevResourceRequirements_t *outReq)
 REFUSE(ncclLLA2ACreateRequirement, int nBlocks, int nSlots, ncclLLA2AHandle_t *outHandle,
        ncclDevResourceRequirements_t *outReq)
-REFUSE(ncclGetPeerDevicePointer, ncclWindow_t window, size_t offset, int peer, void **outPtr)
-REFUSE(ncclGetLsaDevicePointer, ncclWindow_t window, size_t offset, int lsaRank, void **outPtr)
-REFUSE(ncclGetLsaMultimemDevicePointer, ncclWindow_t window, size_t offset, void **outPtr)
-REFUSE(ncclGetMultimemDevicePointer, ncclWindow_t window, size_t offset,
-       ncclMultimemHandle_t multimem, void **outPtr)
 REFUSE(ncclGetPeerDeviceLeInfo, ncclWindow_t window, size_t offset, int peerWorld,
        ncclCftLeId *leId, size_t *leOffset)
 REFUSE(ncclGetCftDeviceLeInfo, ncclWindow_t window, size_t offset, int peerCft, ncclTeam_t cftTeam,

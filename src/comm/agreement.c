@@ -170,3 +170,12 @@ enum status agree(struct profile *profiles, uint32_t ranks, uint32_t rank, uint3
     model->multicast = multicast && model_wants_multicast(model);
     return STATUS_OK;
 }
+
+bool all_allow_windows(const struct profile *profiles, uint32_t ranks)
+{
+    for (const struct profile *profile = profiles; profile < profiles + ranks; profile++)
+        if (!profile->on_gpu || !profile->settings.values[SETTING_WIN_ENABLE] ||
+            best_rung(profile->rungs) > RUNG_VMM)
+            return false;
+    return true;
+}

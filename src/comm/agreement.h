@@ -37,4 +37,6 @@ enum status agree(struct profile *profiles, uint32_t ranks, uint32_t rank, uint3
 /* What keeps a rank from multicast, after agreement, or NULL. */
 const char *multicast_obstacle(const struct profile *profile);
 
+bool all_allow_windows(const struct profile *profiles, uint32_t ranks);
+
 #endif

@@ -71,6 +71,7 @@ static enum status agree_and_connect(struct comm *comm, struct bootstrap *bootst
                                      struct profile *profiles, uint32_t *scratch)
 {
     TRY(compare_profiles(comm, bootstrap, profiles, scratch));
+    comm->allows_windows = all_allow_windows(profiles, bootstrap->ranks);
     laps_end_phase(&comm->laps, "meeting");
     TRY(comm->executor->prepare(comm));
     laps_end_phase(&comm->laps, "kernels");

@@ -41,7 +41,9 @@ struct comm {
     struct mapping mapping;
     const struct executor *executor;
     struct gpu *gpu;
-    struct gateway *gateway; /* NULL if there is only one domain */
+    struct gateway *gateway;       /* NULL if there is only one domain */
+    struct space *_Atomic windows; /* NULL before the first */
+    bool allows_windows;           /* on all ranks */
     struct router *_Atomic routers;
     struct router *retired_routers;  /* closed, but their memory has yet to be released */
     struct patient *_Atomic patient; /* the watch's; NULL for a rank that is alone */

@@ -8,6 +8,7 @@
 #include "src/comm/gpu_launch.h"
 #include "src/comm/gpu_memory.h"
 #include "src/comm/gpu_profile.h"
+#include "src/comm/windows/registry.h"
 
 #include <stdlib.h>
 
@@ -154,6 +155,7 @@ static void close_gpu(struct comm *comm)
     comm->gpu->context.lost =
         driver_buffer_id(comm->gpu->domain.pinned.for_kernels) != comm->gpu->pinned_id;
     routers_release(comm);
+    registry_close(comm);
     gateway_close(comm);
     bool entered = context_enter_relaxed(&comm->gpu->context, &visit) == STATUS_OK;
     if (entered) {

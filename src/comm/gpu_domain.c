@@ -64,7 +64,7 @@ static enum status try_multicast(struct multicast *multicast, struct comm *comm,
     struct failure refusal;
     TRY(bootstrap_vote(probe->domain, check_fabric(&comm->profile), &refusal));
     if (refusal.status == STATUS_OK)
-        TRY(multicast_connect(multicast, &comm->mapping, courier, &refusal));
+        TRY(multicast_connect(multicast, &comm->mapping, comm->mapping.bytes, courier, &refusal));
     if (refusal.status == STATUS_OK)
         TRY(probe_writes(probe, multicast->address, &refusal));
     comm->model.multicast = refusal.status == STATUS_OK;

@@ -1,5 +1,7 @@
 #include "src/comm/gpu_launch.h"
 
+#include "src/comm/windows/space.h"
+
 #define NO_CAPTURE UINT64_MAX
 
 enum status launcher_open(struct launcher *launcher, const struct context *context,
@@ -233,6 +235,8 @@ enum status launcher_run(struct launcher *launcher, struct schedule *schedule, u
     TRY(begin(launcher, calls, count, &turn));
     schedule->captured = turn.captured;
     enum status status = announce_launch(calls, count);
+    if (status == STATUS_OK && launcher->windows)
+        status = space_launch(launcher->windows, schedule->digest, calls, count, turn.venue);
     while (status == STATUS_OK && schedule_next(schedule, batch)) {
         gateway_expect(gateway, &batch->head, schedule->captured);
         status = module_launch(batch, turn.venue);

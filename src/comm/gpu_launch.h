@@ -34,7 +34,8 @@ struct launcher {
     uint32_t captures_seen;
     struct graphs *graphs;
 
-    CUevent arrival; /* of a group's other streams */
+    struct space *windows; /* or NULL */
+    CUevent arrival;       /* of a group's other streams */
 };
 
 /* With the context current. Closing undoes as much of opening as was done. */

@@ -1,5 +1,6 @@
 #include "src/comm/run.h"
 
+#include "algorithms/windows/plan.h"
 #include "src/comm/alarm.h"
 #include "src/comm/executor.h"
 #include "src/comm/health/watch.h"
@@ -50,6 +51,9 @@ enum status comm_estimate(const struct comm *comm, const struct call *calls, siz
     while (schedule_next(&schedule, &batch))
         continue;
     *microseconds = schedule.microseconds;
+    for (size_t i = 0; i < count; i++)
+        *microseconds +=
+            calls[i].placement.lanes ? passage_microseconds(&comm->model, &calls[i]) : 0;
     schedule_close(&schedule);
     return STATUS_OK;
 }

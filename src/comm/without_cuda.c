@@ -1,6 +1,7 @@
 /* What stands in for everything that needs a GPU, in a build without the CUDA Toolkit. */
 #include "src/comm/executor.h"
 #include "src/comm/experts/router.h"
+#include "src/comm/windows/windows.h"
 #include "src/cuda/allocator.h"
 
 static enum status refuse(void)
@@ -52,3 +53,32 @@ enum status device_free(void *address)
     (void)address;
     return refuse();
 }
+
+/* No communicator can have a window. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+enum status window_register(struct comm *comm, struct window_request request, void **handle)
+{
+    return refuse();
+}
+
+bool window_deregister(const struct comm *comm, const void *handle)
+{
+    return false;
+}
+
+bool window_look_up(const void *handle, struct window_view *view)
+{
+    return false;
+}
+
+void windows_place(const struct comm *comm, struct call *call)
+{
+}
+
+void windows_forget(const char *allocation)
+{
+}
+
+/* NOLINTEND(misc-unused-parameters) */

@@ -14,6 +14,7 @@ struct allocation {
     char *address;
     size_t bytes;
     bool is_vmm;
+    vmm_handle handle; /* kept, for a window to share */
 };
 
 static LIST_HEAD(, allocation) allocations;
@@ -35,17 +36,37 @@ static enum status grant_to_peers(const struct allocation *allocation)
     return STATUS_OK;
 }
 
-static enum status allocate_vmm(struct allocation *allocation)
+/* A window across hosts needs a fabric handle, which the driver refuses where IMEX is missing. */
+static enum status create(struct allocation *allocation)
 {
     CUdevice device = allocation->context.device;
-    vmm_handle handle;
-    TRY(vmm_create(device, VMM_BY_DESCRIPTOR, &allocation->bytes, &handle));
-    enum status status = vmm_map(handle, allocation->bytes, device, &allocation->address);
-    driver.cuMemRelease(handle);
-    TRY(status);
-    status = grant_to_peers(allocation);
-    if (status != STATUS_OK)
+    if (driver_attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED)) {
+        bool was_hushed = failure_hush(true);
+        enum status status = vmm_create(device, VMM_BY_DESCRIPTOR | VMM_BY_FABRIC,
+                                        &allocation->bytes, &allocation->handle);
+        failure_hush(was_hushed);
+        if (status == STATUS_OK)
+            return STATUS_OK;
+    }
+    return vmm_create(device, VMM_BY_DESCRIPTOR, &allocation->bytes, &allocation->handle);
+}
+
+static void free_vmm(const struct allocation *allocation)
+{
+    if (allocation->address)
         vmm_unmap(allocation->address, allocation->bytes);
+    driver.cuMemRelease(allocation->handle);
+}
+
+static enum status allocate_vmm(struct allocation *allocation)
+{
+    TRY(create(allocation));
+    enum status status = vmm_map(allocation->handle, allocation->bytes, allocation->context.device,
+                                 &allocation->address);
+    if (status == STATUS_OK)
+        status = grant_to_peers(allocation);
+    if (status != STATUS_OK)
+        free_vmm(allocation);
     return status;
 }
 
@@ -111,7 +132,7 @@ enum status device_free(void *address)
     enum status status = context_enter_relaxed(&allocation->context, &visit);
     if (status == STATUS_OK) {
         if (allocation->is_vmm)
-            vmm_unmap(address, allocation->bytes);
+            free_vmm(allocation);
         else
             status = CUDA(cuMemFree, (CUdeviceptr)address);
         context_leave(&visit);

@@ -59,6 +59,13 @@ bool fabric_is_usable(CUdevice device)
     return result == CUDA_SUCCESS;
 }
 
+enum status vmm_granule(CUdevice device, size_t *bytes)
+{
+    CUmemAllocationProp properties = properties_of(device, VMM_BY_DESCRIPTOR);
+    return CUDA(cuMemGetAllocationGranularity, bytes, &properties,
+                CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+}
+
 enum status vmm_create(CUdevice device, CUmemAllocationHandleType type, size_t *bytes,
                        vmm_handle *handle)
 {

@@ -15,6 +15,9 @@ bool vmm_is_supported(CUdevice device);
 /* Tries it, with the device's context current: the attribute is set even where IMEX is missing. */
 bool fabric_is_usable(CUdevice device);
 
+/* The unit in which memory is mapped. */
+enum status vmm_granule(CUdevice device, size_t *bytes);
+
 /* Makes memory that can be exported, and rounds `*bytes` up to what it took. */
 enum status vmm_create(CUdevice device, CUmemAllocationHandleType type, size_t *bytes,
                        vmm_handle *handle);

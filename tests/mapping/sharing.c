@@ -99,7 +99,7 @@ static struct failure try_multicast(const struct mapping *mapping, struct courie
 {
     struct multicast multicast = {0};
     struct failure refusal;
-    OK(multicast_connect(&multicast, mapping, courier, &refusal));
+    OK(multicast_connect(&multicast, mapping, mapping->bytes, courier, &refusal));
     CHECK((multicast.address != NULL) == (refusal.status == STATUS_OK));
     multicast_disconnect(&multicast, mapping);
     return refusal;

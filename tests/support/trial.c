@@ -57,7 +57,9 @@ static struct extent extent_of(const struct rank *rank, const struct trial *tria
  * is of no account. */
 static bool needs_exact_inputs(const struct rank *rank, const struct trial *trial)
 {
-    return rank->comm->comm->model.multicast && trial->kind == ALLREDUCE &&
+    const struct comm *comm = rank->comm->comm;
+    return comm->model.multicast &&
+           (trial->kind == ALLREDUCE || (trial->kind == REDUCESCATTER && comm->windows)) &&
            (trial->op == ncclSum || trial->op == ncclAvg || trial->op == PREMUL_SUM);
 }
 

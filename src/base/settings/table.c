@@ -73,6 +73,9 @@ const struct description setting_table[SETTING_COUNT] = {
     [SETTING_CUMEM_ENABLE] = {"NCCL_CUMEM_ENABLE", KIND_SWITCH,
         "0 makes ncclMemAlloc return ordinary device memory. Communicators are not affected.",
         .fallback = 1, .least = -2, .most = 1},
+    [SETTING_WIN_ENABLE] = {"NCCL_WIN_ENABLE", KIND_SWITCH,
+        "0 on any rank makes every window NULL, so that collectives copy through the arena.",
+        .fallback = 1, .most = 1},
     [SETTING_MULTI_RANK_GPU_ENABLE] = {"NCCL_MULTI_RANK_GPU_ENABLE", KIND_SWITCH,
         "Lets ranks of one communicator share a GPU.",
         .most = 1},
@@ -209,7 +212,7 @@ const struct ignored_group ignored_groups[] = {
      "SET_STACK_SIZE SYM_*"},
     {"Tutti connects all pairs of a domain at init, and copies through its own memory",
      "TOPO_DUMP_* NVB_DISABLE P2P_DIRECT_DISABLE RUNTIME_CONNECT IGNORE_CPU_AFFINITY "
-     "IPC_USE_ABSTRACT_SOCKET CUMEM_HOST_ENABLE WIN_ENABLE LOCAL_REGISTER LEGACY_CUDA_REGISTER "
+     "IPC_USE_ABSTRACT_SOCKET CUMEM_HOST_ENABLE LOCAL_REGISTER LEGACY_CUDA_REGISTER "
      "RMA_*"},
     {"Tutti launches and captures work in one way",
      "LAUNCH_* GRAPH_REGISTER GRAPH_HELPER_DISABLE GRAPH_STREAM_ORDERING GRAPH_FILE "

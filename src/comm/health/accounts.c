@@ -185,6 +185,13 @@ enum status fail_for_difference(const struct patient *patient, uint32_t number, 
         number, patient_rank(patient), own, rank_show(patient, peer).text, theirs);
 }
 
+static bool differ_in_windows_alone(struct signature own, struct signature theirs)
+{
+    bool differ = own.windows != theirs.windows;
+    own.windows = theirs.windows;
+    return differ && memcmp(&own, &theirs, sizeof own) == 0;
+}
+
 enum status fail_for_calls(struct patient *patient, uint64_t own_stamp, uint32_t peer,
                            const struct listing *theirs)
 {
@@ -202,7 +209,12 @@ enum status fail_for_calls(struct patient *patient, uint64_t own_stamp, uint32_t
         snprintf(shown[i], sizeof shown[i], "%s%s",
                  common ? show_extra_empty(&sides[i]->before, &sides[!i]->before).text : "",
                  show_listed(sides[i], place, in_group).text);
-    return fail_for_difference(patient, stamp_number(own_stamp), shown[0], peer, shown[1]);
+    enum status status =
+        fail_for_difference(patient, stamp_number(own_stamp), shown[0], peer, shown[1]);
+    if (place < common && differ_in_windows_alone(own.calls[place], theirs->calls[place]))
+        return fail(status, "%s They must pass the same symmetric windows, at the same offsets.",
+                    failure_text());
+    return status;
 }
 
 enum status fail_for_envelope(struct patient *patient, uint32_t sender, const struct report *report)

@@ -25,6 +25,12 @@ static const struct {
     [FORM_COMBINE] = {"tuttiCombine", "tokens", "slot", false, false},
 };
 
+static uint32_t windows_of(const struct placement *placement)
+{
+    uint64_t words[] = {placement->send, placement->recv, placement->multicast};
+    return placement->lanes ? (uint32_t)digest_of(words, sizeof words) | 1 : 0;
+}
+
 struct signature signature_of(const struct call *call)
 {
     const struct wishes *wishes = &call->wishes;
@@ -38,6 +44,7 @@ struct signature signature_of(const struct call *call)
     return (struct signature){call->bytes / type_bytes(call->type),
                               call->root,
                               has_wishes ? (uint32_t)digest_of(wishes, sizeof *wishes) | 1 : 0,
+                              windows_of(&call->placement),
                               call->collective,
                               call->type,
                               call->op};
@@ -67,6 +74,8 @@ struct phrase signature_show(const struct signature *signature)
         text_append(phrase.text, sizeof phrase, ", %s=%u", form->root, signature->root);
     if (signature->wishes)
         text_append(phrase.text, sizeof phrase, ", config=%08x", signature->wishes);
+    if (signature->windows)
+        text_append(phrase.text, sizeof phrase, ", windows=%08x", signature->windows);
     text_append(phrase.text, sizeof phrase, ")");
     return phrase;
 }

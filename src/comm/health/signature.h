@@ -10,10 +10,11 @@ enum form { FORM_NORM = MESSAGE_RECEIVE + 1, FORM_COUNTED, FORM_DISPATCH, FORM_C
 /* It has no padding, so its bytes can be compared. */
 struct signature {
     uint64_t count;
-    uint32_t root;   /* or the peer; a norm's hidden size; a router's slot */
-    uint32_t wishes; /* a digest, or 0 for none */
-    uint32_t form;
-    uint16_t type, op;
+    uint32_t root;    /* or the peer; a norm's hidden size; a router's slot */
+    uint32_t wishes;  /* a digest, or 0 for none */
+    uint32_t windows; /* a digest of its offsets there, or 0 if it takes the arena */
+    uint16_t form;
+    uint8_t type, op;
 };
 
 #define NO_SIGNATURE ((struct signature){.form = FORMS})
