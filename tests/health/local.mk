@@ -8,8 +8,7 @@ check_PROGRAMS += tests/health/suite
 TESTS += tests/health/host.test
 tests_health_suite_SOURCES = tests/health/deaths.c tests/health/delays.c tests/health/impasses.c \
 	tests/health/mismatches.c tests/health/ward.c tests/health/ward.h \
-	tests/support/complaint.c tests/support/job.c tests/support/memory.c \
-	tests/support/reference.c tests/support/trial.c
+	$(job_sources)
 tests_health_suite_CPPFLAGS = $(criterion_cppflags)
 tests_health_suite_LDADD = libnccl.la $(CRITERION_LIBS) -ldl -lm
 tests_health_suite_LDFLAGS = -no-install
