@@ -7,8 +7,8 @@ static enum status list_none(struct nic nics[MAX_NICS], uint32_t *count)
 {
     (void)nics;
     (void)count;
-    return fail(STATUS_USAGE, "Tutti was built without verbs. Install the headers of rdma-core "
-                              "(Debian and Ubuntu: libibverbs-dev) and configure it again.");
+    return fail(STATUS_SYSTEM, "Tutti was built without verbs. Install the headers of rdma-core "
+                               "(Debian and Ubuntu: libibverbs-dev) and configure it again.");
 }
 
 void verbs_list_faults(char text[FAILURE_BYTES])
