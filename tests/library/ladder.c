@@ -314,6 +314,27 @@ Test(switched, multicast_groups_run_out)
     play((struct scene){.warnings = 1, .says = "cuMulticastCreate", .body = run_out_of_groups});
 }
 
+/* A bind is reported to ruin the context there, so the warning must not be that of a failed one. */
+Test(unready_fabric, multicast_is_not_tried, .init = want_multicast)
+{
+    play((struct scene){RUNG_VMM, .warnings = 1, .says = "has not joined its NVLink fabric",
+                        .faults = "cuMulticastCreate"});
+}
+
+static void split_after_a_passing_fault(struct rank *rank)
+{
+    struct rank child;
+    stand(rank);
+    require(child_has_multicast(rank, &child), "multicast has stayed off");
+    require_ok(ncclCommDestroy(child.comm));
+}
+
+Test(switched, multicast_returns_after_a_passing_fault, .init = want_multicast)
+{
+    play((struct scene){RUNG_VMM, .warnings = 1, .faults = "cuMulticastBindAddr:call=1:gpu=2",
+                        .body = split_after_a_passing_fault});
+}
+
 static void leave_early(struct rank *rank)
 {
     struct rank child = *rank;

@@ -114,9 +114,9 @@ Test(host, a_bf16_sum_between_domains_keeps_its_bound)
     add_between_domains(24, 8);
 }
 
-Test(large, a_bf16_sum_of_256_ranks_keeps_its_bound)
+Test(large, a_bf16_sum_of_512_ranks_keeps_its_bound)
 {
-    add_between_domains(256, 32);
+    add_between_domains(512, 16);
 }
 
 /* Every row of every batch is the same, and its length moves each to another alignment. The order

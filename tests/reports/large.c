@@ -140,10 +140,21 @@ Test(large, above_4_gib_between_domains)
 }
 
 #ifdef TUTTI_HAVE_CUDA
-Test(large_gpu, an_allgather_above_4_gib)
-{
-    run_size(&gpu_memory, NULL, (struct size){WELL_ABOVE(32), ALLGATHER, ALLGATHER});
-}
+#define ABOVE_4_GIB(name, kind)                                                 \
+    Test(large_gpu, name##_above_4_gib)                                         \
+    {                                                                           \
+        run_size(&gpu_memory, NULL, (struct size){WELL_ABOVE(32), kind, kind}); \
+    }
+
+ABOVE_4_GIB(an_allreduce, ALLREDUCE)
+ABOVE_4_GIB(a_reducescatter, REDUCESCATTER)
+ABOVE_4_GIB(a_reduce, REDUCE)
+ABOVE_4_GIB(an_alltoall, ALLTOALL)
+ABOVE_4_GIB(an_allgather, ALLGATHER)
+ABOVE_4_GIB(a_gather, GATHER)
+ABOVE_4_GIB(a_scatter, SCATTER)
+ABOVE_4_GIB(a_broadcast, BROADCAST)
+ABOVE_4_GIB(a_message, MESSAGE)
 #endif
 
 /* Each count fits a size_t, and times its element or the ranks wraps round to a few bytes. */

@@ -73,6 +73,40 @@ Test(gpu, no_rank_leaves_init_while_another_allocates)
     run_job(job);
 }
 
+/* Each launch returns only when its kernel has ended, so a proxy must have been woken before. */
+static void launch_and_block(struct rank *rank)
+{
+    for (enum kind kind = 0; kind < KINDS; kind++) {
+        struct trial trial = {ncclInt32, ncclSum, 600, .kind = kind, .peer = 1};
+        trial_prepare(rank, &trial);
+        trial_issue(rank, &trial);
+        DRIVER(cuStreamQuery, rank->stream);
+        trial_check(rank, &trial);
+        trial_release(rank, &trial);
+    }
+    if (rank->rank == 1) {
+        require_ok(ncclCommDestroy(rank->comm));
+        rank->comm = NULL;
+        return;
+    }
+    void *data = gpu_memory.allocate(1);
+    require_result(ncclRecv(data, 1, ncclInt8, 1, rank->comm, rank->stream), ncclRemoteError,
+                   "Rank 1");
+    gpu_memory.release(data);
+}
+
+Test(gpu, launches_may_block)
+{
+    setenv("CUDA_LAUNCH_BLOCKING", "1", 1);
+    setenv("CUDA_MODULE_LOADING", "LAZY", 1);
+    setenv("NCCL_TUTTI_PROXY_SPIN", "0", 1);
+    use_small_arena("1", "1K");
+    run_job((struct job){&gpu_memory, .ranks = 2, .joins_itself = true,
+                         .body = launch_straight_after_init});
+    run_job((struct job){&gpu_memory, .ranks = 2, .processes = true, .body = launch_and_block});
+    run_job((struct job){&gpu_memory, .ranks = 2, .hosts = "01", .body = launch_and_block});
+}
+
 /* ---- On 8 multiprocessors, where only the calls that must wait for the device do ---- */
 
 static void init_beside_a_kernel(struct rank *rank)

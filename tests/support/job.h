@@ -11,7 +11,7 @@
 
 #include <stdbool.h>
 
-enum { MAX_TEST_RANKS = 256 };
+enum { MAX_TEST_RANKS = 512 };
 
 struct rank {
     const struct job *job;

@@ -2,6 +2,7 @@
 #include "tests/gpusim/driver/library.h"
 #include "tests/gpusim/driver/residency.h"
 #include "tests/gpusim/driver/stream.h"
+#include "tests/gpusim/driver/wait.h"
 #include "tests/gpusim/machine/physical.h"
 #include "tests/gpusim/machine/process.h"
 
@@ -195,6 +196,9 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction handle, void **p
     for (uint32_t i = 0; parameters && i < info->param_count; i++)
         memcpy(work->parameters + info->params[i].offset, parameters[i], info->params[i].size);
     stream_add(stream, &work->work);
+    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    if (blocking && strcmp(blocking, "1") == 0 && !stream->capture)
+        wait_for_operation(stream->last);
     return CUDA_SUCCESS;
 }
 

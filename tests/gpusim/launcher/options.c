@@ -24,6 +24,7 @@ enum option_id {
     NO_VMM_EXPORT,
     NO_LEGACY_IPC,
     BROKEN_PEERS,
+    UNREADY_FABRIC,
     CAPABILITY,
     MULTIPROCESSORS,
     RACES,
@@ -60,6 +61,8 @@ static const struct {
     [NO_VMM_EXPORT] = {"no-vmm-export", NULL, "let no memory handle be shared"},
     [NO_LEGACY_IPC] = {"no-legacy-ipc", NULL, "take the cuIpc functions away"},
     [BROKEN_PEERS] = {"broken-peers", "[=I,J...]", "drop peers' writes to these GPUs, or to all"},
+    [UNREADY_FABRIC] = {"unready-fabric", "I",
+                        "have NVML say that GPU I is yet to join its fabric"},
     [CAPABILITY] = {"compute-capability", "8.0", "report older GPUs, which have no multicast"},
     [MULTIPROCESSORS] = {"multiprocessors", "N", "give each GPU N multiprocessors"},
     [RACES] = {"races", NULL, "fail on a data race"},
@@ -214,6 +217,9 @@ static void choose_sharing(const char *const given[OPTION_COUNT], struct model *
     model->no_legacy_ipc |= given[NO_LEGACY_IPC] != NULL;
     if (given[BROKEN_PEERS])
         break_peers(given[BROKEN_PEERS], model);
+    if (given[UNREADY_FABRIC])
+        model->joining[parse_integer(UNREADY_FABRIC, given[UNREADY_FABRIC], 0,
+                                     model->hosts * model->gpus - 1)] = true;
 }
 
 static struct model choose_model(const char *const given[OPTION_COUNT])

@@ -40,7 +40,8 @@ struct model {
     bool no_peer_access;
     bool no_vmm_export;
     bool no_legacy_ipc;
-    bool deaf[GPUSIM_MAX_GPUS]; /* what other GPUs write to these never arrives */
+    bool deaf[GPUSIM_MAX_GPUS];    /* what other GPUs write to these never arrives */
+    bool joining[GPUSIM_MAX_GPUS]; /* their fabric, for ever */
 };
 
 extern const struct model models[];

@@ -15,6 +15,7 @@ enum {
     VALUE_UNSIGNED = 1,
     CAPABILITY_SLI_BRIDGE = 4,
     REMOTE_SWITCH = 2,
+    FABRIC_IN_PROGRESS = 2,
     FABRIC_COMPLETED = 3,
     ENVIRONMENT_PRODUCTION = 2,
     P2P_NVLINK = 2,
@@ -304,7 +305,9 @@ enum nvml_status nvmlDeviceGetGpuFabricInfoV(nvml_device device, struct nvml_fab
     const struct model *model = &world()->model;
     *fabric = (struct nvml_fabric){.version = fabric->version,
                                    .state = model->nvlinks ? FABRIC_COMPLETED : 0};
-    if (model->cliques) {
+    if (model->nvlinks && model->joining[gpu_of(device)]) {
+        fabric->state = FABRIC_IN_PROGRESS;
+    } else if (model->cliques) {
         memcpy(fabric->cluster_uuid, "simulated fabric", sizeof fabric->cluster_uuid);
         fabric->clique = 1 + model_domain_of(model, model_host_of(model, gpu_of(device)));
     }

@@ -36,6 +36,12 @@ SCENARIO(deadlock, kernels_of_two_streams_run_together)
     release(new_stream());
 }
 
+DEADLOCKS(a_blocking_launch, "cuLaunchKernel waits")
+{
+    setenv("CUDA_LAUNCH_BLOCKING", "1", 1);
+    spin(new_stream());
+}
+
 SCENARIO(deadlock, a_grid_that_is_resident_can_meet, .multiprocessors = 2)
 {
     OK(launch_blocks(kernel("meet"), 64, 1, NULL, new_word(), 64));

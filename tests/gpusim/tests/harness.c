@@ -77,6 +77,7 @@ static void make_machine(struct scenario *scenario)
     unsetenv(HOST_VARIABLE);
     unsetenv("CUDA_VISIBLE_DEVICES");
     unsetenv("CUDA_MODULE_LOADING");
+    unsetenv("CUDA_LAUNCH_BLOCKING");
     unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
 }
 
