@@ -69,6 +69,7 @@ PORTABLE void lane_abandon(struct team *team)
 {
     team_store_counter(team, lane_counter(team, FLAG_COUNTER), STEP_ABORTED);
     team_store_counter(team, lane_counter(team, BULK_COUNTER), STEP_ABORTED);
+    member_store(&((struct alarm *)team->domain->abort)->abandoned, 1);
 }
 
 #endif

@@ -31,7 +31,8 @@ libcore_la_SOURCES = \
 	src/api/norm.c src/api/range.c src/api/range.h src/api/refused.c \
 	src/comm/agreement.c src/comm/agreement.h src/comm/comm.c src/comm/comm.h \
 	src/comm/choices.c src/comm/choices.h \
-	src/comm/descent.c src/comm/descent.h src/comm/executor.h src/comm/host.c src/comm/run.c \
+	src/comm/descent.c src/comm/descent.h \
+	src/comm/descriptors.c src/comm/descriptors.h src/comm/executor.h src/comm/host.c src/comm/run.c \
 	src/comm/run.h src/comm/carrier.c src/comm/carrier.h src/comm/domains.c src/comm/domains.h \
 	src/comm/gateway.c src/comm/gateway.h src/comm/ladder.c src/comm/ladder.h src/comm/rungs.h \
 	algorithms/blocks.c algorithms/blocks.h algorithms/messages.c algorithms/messages.h \
@@ -53,7 +54,7 @@ libcore_la_SOURCES = \
 	src/bootstrap/ticket.h src/bootstrap/tree.c src/bootstrap/tree.h src/bootstrap/wire.c \
 	src/bootstrap/wire.h \
 	src/topo/cpu.c src/topo/cpu.h src/topo/nvml.c src/topo/nvml.h \
-	src/base/layout.h src/base/log.c src/base/log.h src/base/portable.h src/base/settings.c \
+	src/base/layout.h src/base/log.c src/base/log.h src/base/peek.h src/base/portable.h src/base/settings.c \
 	src/base/settings.h src/base/span.c src/base/span.h src/base/status.c src/base/status.h \
 	src/base/thread.c src/base/thread.h src/base/clock.h src/base/identifiers.c \
 	src/base/identifiers.h src/base/nic.c \

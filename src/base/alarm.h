@@ -50,6 +50,7 @@ struct alarm {
     uint32_t abort;
     struct verdict verdict; /* written once, with a release before `fault` */
     struct stall stall;
+    uint64_t abandoned; /* not 0 once a lane has given up its work */
 };
 
 /* A launch's place among those with collectives, counted from 1, above a digest of its calls. */

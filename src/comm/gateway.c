@@ -3,6 +3,7 @@
 #include "src/base/log.h"
 #include "src/base/span.h"
 #include "src/comm/carrier.h"
+#include "src/comm/descriptors.h"
 #include "src/comm/executor.h"
 #include "src/comm/health/watch.h"
 #include "transports/proxy/proxy.h"
@@ -13,6 +14,7 @@ struct gateway {
     struct comm *comm;
     struct carrier carrier;
     struct reservation desks, pool;
+    size_t booked_descriptors;
     struct shift shifts[MAX_STRIPES];
     struct network_address addresses[MAX_STRIPES];
 
@@ -177,6 +179,8 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
     announce(gateway, &carrier);
 
     gateway->carrier = carrier;
+    gateway->booked_descriptors =
+        descriptors_book(&model->cluster, bootstrap->rank, carrier.stripes);
     model->nic_rate = carrier.rate;
     comm->pool_on_gpu_bytes = gateway->pool.region.on_gpu ? gateway->pool.region.bytes : 0;
     comm_domain(comm)->uplink = (struct uplink){(struct desk *)gateway->desks.for_kernels,
@@ -216,6 +220,7 @@ void gateway_close(struct comm *comm)
         return;
     close_clerks(comm->gateway);
     comm->executor->release(comm, &comm->gateway->desks);
+    descriptors_unbook(comm->gateway->booked_descriptors);
     free(comm->gateway);
     comm->gateway = NULL;
 }

@@ -1,9 +1,11 @@
 #include "src/comm/reaper.h"
 
 #include "src/base/log.h"
+#include "src/base/peek.h"
 #include "src/base/thread.h"
 #include "src/comm/executor.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -54,16 +56,51 @@ static bool is_too_late(const struct reaper *reaper, int64_t allowed_ms)
 
 /* ---- The thread ---- */
 
+/* A replay has no call whose result could tell of it. */
+static void report_replay(const struct comm *comm)
+{
+    bool hushed = failure_hush(false);
+    failure_record("A CUDA graph has been replayed after rank %u's communicator had ended, and has "
+                   "no valid results. Keep a communicator for as long as its graphs are launched.",
+                   comm->options.rank);
+    failure_hush(hushed);
+    if (!log_wants(LOG_ERROR))
+        log_line(LOG_WARNING, "%s", failure_text());
+}
+
+/* False if the process is exiting. */
+static bool outlast_graphs(const struct comm *comm, const struct alarm *alarm)
+{
+    const struct reaper *reaper = &comm->reaper;
+    if (!comm->executor->has_graphs(comm))
+        return true;
+    int probe[2];
+    uint64_t abandoned = 0;
+    bool has_probe = pipe2(probe, O_CLOEXEC | O_NONBLOCK) == 0, remain = true;
+    bool watches = has_probe && peek(&abandoned, &alarm->abandoned, sizeof abandoned, probe);
+    while (remain && !is_too_late(reaper, EXIT_GRAPHS_MS)) {
+        poll(NULL, 0, reaper->alone ? LONG_NAP_MS : NAP_MS);
+        remain = comm->executor->has_graphs(comm);
+        watches =
+            watches && !abandoned && peek(&abandoned, &alarm->abandoned, sizeof abandoned, probe);
+        if (watches && abandoned == 1)
+            report_replay(comm);
+    }
+    if (has_probe) {
+        close(probe[0]);
+        close(probe[1]);
+    }
+    return !remain;
+}
+
 static void settle_and_release(struct comm *comm)
 {
     struct reaper *reaper = &comm->reaper;
+    const struct alarm *alarm = (const struct alarm *)comm->abort_word;
     failure_keep_first(&reaper->outcome, comm_settle(comm));
     reaper->stage = CLOSE_AWAITING_GRAPHS;
-    while (comm->executor->has_graphs(comm)) {
-        if (is_too_late(reaper, EXIT_GRAPHS_MS))
-            return;
-        poll(NULL, 0, reaper->alone ? LONG_NAP_MS : NAP_MS);
-    }
+    if (!outlast_graphs(comm, alarm))
+        return;
     reaper->stage = CLOSE_RELEASING;
     if (!is_too_late(reaper, EXIT_MS))
         comm->executor->close(comm);

@@ -98,3 +98,31 @@ Test(gpu, communicators_keep_to_a_gpus_limit)
     use_small_arena("1", "1K");
     run_job((struct job){&gpu_memory, .ranks = 2, .processes = true, .body = exceed_the_limit});
 }
+
+/* Rank 1 has room for an arena and a router of a page each. */
+static void exceed_the_total_limit(struct rank *rank)
+{
+    const tuttiRouterConfig_t config = {sizeof config, .experts = 4,   .topk = 2,
+                                        .hidden = 128, .maxTokens = 4, .maxBlocks = 1};
+    ncclResult_t refusal = rank->rank == 1 ? ncclInvalidUsage : ncclRemoteError;
+    tuttiRouter_t router, refused;
+    if (rank->rank == 1)
+        setenv("NCCL_TUTTI_GPU_TOTAL_LIMIT", "4M", 1);
+    require_ok(rank_join(rank, NULL));
+    require_ok(tuttiRouterCreate(rank->comm, &config, &router));
+    require_result(tuttiRouterCreate(rank->comm, &config, &refused), refusal,
+                   "router needs 2097152 bytes on GPU 1, where others hold 4194304");
+    require_result(ncclCommSplit(rank->comm, 0, 0, &(ncclComm_t){0}, NULL), refusal,
+                   "communicator needs 2097152 bytes on GPU 1, where others hold 4194304");
+    require_ok(tuttiRouterDestroy(router));
+    struct rank second = twin_of(rank);
+    add_up(&second);
+    require_ok(ncclCommDestroy(second.comm));
+}
+
+Test(gpu, routers_count_towards_a_gpus_total_limit)
+{
+    use_small_arena("1", "1K");
+    run_job((struct job){&gpu_memory, .ranks = 2, .processes = true, .joins_itself = true,
+                         .body = exceed_the_total_limit});
+}

@@ -153,6 +153,8 @@ static void replay_after_the_end(struct rank *rank)
     DRIVER(cuStreamSynchronize, rank->stream);
     DRIVER(cuGraphExecDestroy, replay);
     await_release(arena);
+    require(strstr(ncclGetLastError(NULL), "has been replayed after rank 0's communicator"),
+            "the last error is \"%s\"", ncclGetLastError(NULL));
     gpu_memory.release(data);
 }
 
@@ -162,6 +164,7 @@ Test(untidy, a_graph_holds_what_it_needs_and_its_replay_ends)
     run_pair(NULL, replay_after_the_end, NULL);
     run_pair("01", replay_after_the_end, "aborts");
     cr_assert_eq(times_logged("ended before a CUDA graph"), 2, "%s", log_so_far());
+    cr_assert_eq(times_logged("has been replayed after"), 2, "%s", log_so_far());
 }
 
 /* Rank 0 exits with its graph. Rank 1 destroys it only after it has reset its GPU, so that the

@@ -7,7 +7,8 @@ TESTS += tests/reports/test_index.py
 if HAVE_CRITERION
 check_PROGRAMS += tests/reports/suite
 TESTS += tests/reports/host.test
-tests_reports_suite_SOURCES = tests/reports/accuracy.c tests/reports/large.c \
+tests_reports_suite_SOURCES = tests/reports/accuracy.c tests/reports/descriptors.c \
+	tests/reports/large.c \
 	tests/reports/neighbours.c tests/reports/ports.c tests/reports/shortages.c \
 	tests/reports/start.c tests/reports/support.c tests/reports/support.h tests/reports/tokens.c \
 	$(job_sources)

@@ -183,6 +183,10 @@ const struct description setting_table[SETTING_COUNT] = {
         "The most bytes that a process's communicators may keep on one GPU, without their routers. "
         "An init that goes over it fails. 0 sets no limit.",
         .most = INT64_C(1) << 40},
+    [SETTING_GPU_TOTAL_LIMIT] = {"NCCL_TUTTI_GPU_TOTAL_LIMIT", KIND_NUMBER,
+        "The most bytes that a process's communicators and routers together may keep on one GPU. "
+        "Making one that goes over it fails. 0 sets no limit.",
+        .most = INT64_C(1) << 40},
     [SETTING_INIT_TIMEOUT] = {"NCCL_TUTTI_INIT_TIMEOUT", KIND_NUMBER,
         "Seconds that init waits for the other ranks. 0 waits for ever.",
         .fallback = 1800, .most = 1000000},

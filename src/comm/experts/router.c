@@ -1,6 +1,7 @@
 #include "src/comm/experts/router.h"
 
 #include "src/base/log.h"
+#include "src/comm/budget.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/experts/wharf.h"
 #include "src/comm/health/watch.h"
@@ -112,6 +113,8 @@ static enum status prepare(struct router *router)
     router->mapping =
         (struct mapping){arena_kind(comm), comm->mapping.context, .maker = pthread_self()};
     TRY(router_lay_out(&router->shape, cluster, &routing->layout));
+    TRY(router_memory(comm, &router->shape, &router->charged_bytes, &(size_t){0}));
+    TRY(budget_charge_router(comm, router->charged_bytes));
     TRY(comm->executor->reserve(comm, pinned_bytes(&routing->layout), false, &router->pinned));
     routing->report = router->pinned.for_kernels;
     struct contact *contacts = (struct contact *)router_contacts(router);
@@ -142,6 +145,7 @@ static void release(struct router *router)
     router->mapping.hurried = router->comm->aborted;
     executor_of(router->comm)->close(router);
     router->comm->executor->release(router->comm, &router->pinned);
+    budget_refund_router(router->comm, router->charged_bytes);
 }
 
 static enum status meet_and_set_up(struct router *router, const struct failure *early)

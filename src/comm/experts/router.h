@@ -20,6 +20,7 @@ struct router {
     struct router_shape shape;
     struct routing routing;
     struct mapping mapping;
+    size_t charged_bytes; /* to its GPU's budget */
     struct reservation pinned;
     struct wharf *wharf; /* NULL if there is only one domain */
 };

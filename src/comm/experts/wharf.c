@@ -1,6 +1,7 @@
 #include "src/comm/experts/wharf.h"
 
 #include "src/comm/carrier.h"
+#include "src/comm/descriptors.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
 #include "src/comm/health/watch.h"
@@ -14,6 +15,7 @@ struct wharf {
     struct router *router;
     struct docks docks;
     struct reservation depot;
+    size_t booked_descriptors;
     struct stripe {
         struct wharf *wharf;
         struct shift shift;
@@ -127,7 +129,9 @@ enum status wharf_open(struct router *router, struct docks docks, struct bootstr
     router->routing.depot = wharf->depot.for_kernels;
 
     const struct carrier *carrier = gateway_carrier(comm->gateway);
-    for (uint32_t stripe = 0; stripe < smaller(carrier->stripes, docks.lanes); stripe++)
+    uint32_t stripes = smaller(carrier->stripes, docks.lanes);
+    wharf->booked_descriptors = descriptors_book(&comm->model.cluster, bootstrap->rank, stripes);
+    for (uint32_t stripe = 0; stripe < stripes; stripe++)
         TRY(open_stripe(wharf, carrier, stripe, bootstrap));
     return STATUS_OK;
 }
@@ -160,6 +164,7 @@ void wharf_close(struct router *router)
         return;
     wharf_leave(router);
     router->comm->executor->release(router->comm, &wharf->depot);
+    descriptors_unbook(wharf->booked_descriptors);
     free(wharf);
     router->wharf = NULL;
 }

@@ -1,27 +1,13 @@
 #include "src/comm/health/checkup.h"
 
+#include "src/base/peek.h"
 #include "src/comm/health/accounts.h"
 #include "src/comm/health/diagnosis.h"
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { QUERIES_AT_ONCE = 64, DEAF_MS = 200 };
-
-/* A program may reset its GPU or exit with the communicator alive, which takes this memory away.
- * Passing through a pipe turns that into an error. */
-static bool copy_safely(void *to, const void *from, size_t bytes, const int probe[2])
-{
-    enum { PIECE_BYTES = 4096 }; /* which any pipe holds */
-    for (size_t at = 0; at < bytes; at += PIECE_BYTES) {
-        ssize_t piece = smaller(bytes - at, PIECE_BYTES);
-        ssize_t written = write(probe[1], (const char *)from + at, piece);
-        if (written <= 0 || read(probe[0], (char *)to + at, written) != piece)
-            return false;
-    }
-    return true;
-}
 
 /* The start of the reports. Those of a host rank cannot be taken away. */
 static bool copy_reports(struct stall *to, const struct comm *comm, size_t bytes,
@@ -29,7 +15,7 @@ static bool copy_reports(struct stall *to, const struct comm *comm, size_t bytes
 {
     const struct alarm *alarm = (const struct alarm *)comm->abort_word;
     if (alarm != &comm->host_alarm)
-        return copy_safely(to, &alarm->stall, bytes, probe);
+        return peek(to, &alarm->stall, bytes, probe);
     for (size_t i = 0; i < bytes / sizeof(uint64_t); i++)
         ((uint64_t *)to)[i] =
             __atomic_load_n((const uint64_t *)&alarm->stall + i, __ATOMIC_RELAXED);
