@@ -80,7 +80,8 @@ struct InboxTerms {
 
     __device__ __forceinline__ const char *address(uint32_t rank) const
     {
-        return rank == own_rank ? own : first + rank * pitch;
+        const char *entry = first + (size_t)rank * pitch;
+        return rank == own_rank ? own : entry;
     }
 
     PORTABLE struct reduction for_term(uint32_t, struct reduction reduction)

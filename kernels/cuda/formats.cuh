@@ -92,8 +92,8 @@ struct Bf16x2 {
 
     PORTABLE void widen(uint32_t bits, float *values)
     {
-        values[0] = bf16_widen(bits);
-        values[1] = float_from_bits(bits & 0xffff0000);
+        asm("shl.b32 %0, %1, 16;" : "=f"(values[0]) : "r"(bits));
+        asm("and.b32 %0, %1, 0xffff0000;" : "=f"(values[1]) : "r"(bits));
     }
 
     PORTABLE uint32_t narrow(const float *values)

@@ -16,8 +16,14 @@ MIB = 1 << 20
 
 
 # Counted for NCCL 2.30.7 at its defaults, as docs/performance.md tells.
-NCCL_LONGEST_THREAD = {"allreduce": 2233, "alltoall": 465}
-NCCL_INSTRUCTIONS = {"multicast": 25.70e6, "unicast": 83.45e6, "alltoall": 17.74e6}
+NCCL_LONGEST_THREAD = {"allreduce": 2233, "alltoall": 465, "allgather": 1318, "reducescatter": 1162}
+NCCL_INSTRUCTIONS = {
+    "multicast": 25.70e6,
+    "unicast": 83.45e6,
+    "alltoall": 17.74e6,
+    "allgather": 45.99e6,
+    "reducescatter": 44.49e6,
+}
 
 
 def launches(bench, size, flags="", machine="hgx-h100", switches=(), **variables):
@@ -74,10 +80,12 @@ class Counts(unittest.TestCase):
         self.check(records, "reduce_twoshot", 1.75 * 16 * MIB)
         self.assertLessEqual(most("instructions", records), NCCL_INSTRUCTIONS["unicast"])
 
-    def test_large_alltoall_sends_no_more_than_it_must(self):
-        records = launches("alltoall", 16 * MIB)
-        self.check(records, "copy_direct", 14 * MIB)
-        self.assertLessEqual(most("instructions", records), NCCL_INSTRUCTIONS["alltoall"])
+    def test_other_large_calls_send_no_more_than_they_must(self):
+        for bench in ("alltoall", "allgather", "reducescatter"):
+            records = launches(bench, 16 * MIB)
+            kernel = "reduce_oneshot" if bench == "reducescatter" else "copy_direct"
+            self.check(records, kernel, 14 * MIB)
+            self.assertLessEqual(most("instructions", records), NCCL_INSTRUCTIONS[bench], bench)
 
     def test_the_longest_thread_of_a_small_call_is_half_of_nccls(self):
         """All ranks run the same code, but for those that the simulator has kept waiting long."""
