@@ -26,7 +26,7 @@ tests_reports_suite_SOURCES += tests/reports/buffers.c tests/reports/endings.c \
 TESTS += tests/reports/gpu.test
 endif
 
-# Buffers around 2 GiB and 4 GiB. It needs 9 GiB of memory.
+# Buffers around 2 GiB and 4 GiB. It needs 17 GiB of memory.
 check-large: all
 	$(MAKE) $(AM_MAKEFLAGS) tests/reports/suite
 	tests/reports/suite --jobs 1 --filter 'large/*'

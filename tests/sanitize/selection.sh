@@ -65,11 +65,12 @@ finish() {
 run_common() {
     local across='across_@(2_by_2|a_late_*|small_*)'
     local ailing='survivors_on_*|calls_differ_in_count|the_deadline_ends_*_messages'
+    local stuck='counts_differ_*_destroys|a_receive_differs_*'
     local routing='@(a_*|abort_*|bad_*|batches_*|halves_*)'
     run bootstrap 'failures/@(a_failure_in_the_parent_*|a_root_*|an_abort_*|strangers_*)'
     run library "host/$across"
     run experts "host/$routing"
-    run health "host/@($ailing|a_bystander_*|a_send_*_differ)"
+    run health "host/@($ailing|$stuck|a_bystander_*|a_send_*_differ)"
     if has OPENSSL; then
         run tls '@(links|meetings|streams)/!(the_deadline_*|renew_*)'
         with_key run library 'host/@(across_2_by_2|a_split_sorts_*)'

@@ -96,7 +96,7 @@ static void dismiss(struct switchboard *board, struct call *call)
     struct address_text own = address_show(&board->address.listeners[0].address);
     if (stream_fault(call->error))
         log_once(LOG_WARNING, "Dropped a caller at %s. %s", own.text, stream_fault(call->error));
-    else
+    else if (call->heard > 0 || !call->error) /* a rank hangs up unheard when two calls cross */
         log_once(LOG_INFO, "Dropped a caller at %s that had not greeted as a rank of this job.",
                  own.text);
     unlist(board, call);
