@@ -16,21 +16,28 @@ PORTABLE struct round *team_rounds()
     return rounds;
 }
 
-/* Deals the tiles of all transfers to the warps in turn. */
+/* Deals each transfer's tiles to the warps in turn, starting one warp on from the last transfer
+ * that had any. A warp looks at many transfers at once, since most have nothing for it. */
 template <typename Action>
 PORTABLE void for_each_tile(const struct transfer *transfers, uint32_t count, Action action)
 {
     if (!is_worker())
         return;
-    uint32_t tile = warp_index();
 #pragma unroll 1
-    for (const struct transfer *transfer = transfers; transfer < transfers + count; transfer++) {
-        uint32_t bytes = transfer->bytes, tiles = (bytes + TILE_BYTES - 1) / TILE_BYTES;
-        for (; tile < tiles; tile += WORKER_WARPS) {
-            uint32_t at = tile * TILE_BYTES;
-            action(transfer, at, minimum<uint32_t>(bytes - at, TILE_BYTES));
+    for (uint32_t base = 0; base < count; base += WARP_THREADS) {
+        uint32_t seen = base + place_in_warp(), size = seen < count ? transfers[seen].bytes : 0;
+        uint32_t filled = warp_ballot(size > 0);
+        auto first_tile = [&](uint32_t place) {
+            return (warp_index() - __popc(filled & ((1u << place) - 1))) % WORKER_WARPS;
+        };
+        uint32_t own = warp_ballot(first_tile(place_in_warp()) * TILE_BYTES < size);
+        for (; own; own &= own - 1) {
+            uint32_t place = __ffs((int)own) - 1, bytes = transfers[base + place].bytes;
+#pragma unroll 1
+            for (uint32_t at = first_tile(place) * TILE_BYTES; at < bytes;
+                 at += WORKER_WARPS * TILE_BYTES)
+                action(&transfers[base + place], at, minimum<uint32_t>(bytes - at, TILE_BYTES));
         }
-        tile -= tiles;
     }
 }
 
