@@ -47,6 +47,21 @@ class MovedInstallation(unittest.TestCase):
             self.assertEqual(done.status, 0, done.err)
             self.assertIn(f"{self.prefix}/bin/../lib/tutti/libnccl.so.2", done.out)
 
+    def test_the_kernels(self):
+        program = [
+            self.prefix / "bin/allreduce_bench",
+            "-g",
+            "2",
+            "-b",
+            "1K",
+            "-e",
+            "1K",
+            "-n",
+            "1",
+        ]
+        report = self.output(*tool.simulated("hgx-h100 --races"), *program)
+        self.assertIn("(simulated)", report)
+
     def test_the_tool_preloads_its_own_library(self):
         self.require_usual_layout()
         maps = self.output(self.prefix / "bin/tutti", "run", "cat", "/proc/self/maps")
