@@ -108,18 +108,31 @@ static uint32_t part_capacity(const struct layout *layout, enum algorithm algori
     return shape->sliced ? half : 2 * half;
 }
 
-/* Takes the fewest steps that fit the arena, and spreads the bytes evenly over them. */
-static uint64_t cut_into_chunks(const struct layout *layout, uint32_t lanes, struct work *work)
+/* How an algorithm would run a call. Each call weighs several, so it is kept small. */
+struct bid {
+    enum algorithm algorithm;
+    uint32_t part_bytes, chunk_bytes, lanes;
+    uint64_t steps;
+    double microseconds;
+};
+
+/* Takes the fewest steps that fit the arena, and spreads the bytes evenly over them. Most calls are
+ * of one part, which needs no division. */
+static void cut_into_chunks(const struct layout *layout, const struct call *call, uint32_t lanes,
+                            struct bid *bid)
 {
-    const struct shape *shape = &shapes[work->algorithm];
-    uint64_t parts = shape->sliced ? layout->ranks - (work->root != NO_ROOT) : 1;
-    uint64_t lane_part = divide_up(work->bytes, lanes * parts);
-    uint64_t steps = divide_up(lane_part, part_capacity(layout, work->algorithm));
-    work->part_bytes =
-        round_up(divide_up(lane_part, steps), shape->flags ? VECTOR_BYTES : CACHE_LINE_BYTES);
-    work->chunk_bytes = parts * work->part_bytes;
-    work->lanes = smaller(lanes, divide_up(work->bytes, work->chunk_bytes));
-    return steps;
+    const struct shape *shape = &shapes[bid->algorithm];
+    uint32_t parts = shape->sliced ? layout->ranks - (call->root != NO_ROOT) : 1;
+    uint32_t capacity = part_capacity(layout, bid->algorithm);
+    uint64_t part =
+        lanes * parts > 1 ? divide_up(call->bytes, (uint64_t)lanes * parts) : call->bytes;
+    bid->steps = part > capacity ? divide_up(part, capacity) : 1;
+    if (bid->steps > 1)
+        part = divide_up(part, bid->steps);
+    bid->part_bytes =
+        shape->flags ? round_up(part, VECTOR_BYTES) : round_up(part, CACHE_LINE_BYTES);
+    bid->chunk_bytes = parts * bid->part_bytes;
+    bid->lanes = lanes > 1 ? smaller(lanes, divide_up(call->bytes, bid->chunk_bytes)) : 1;
 }
 
 uint32_t plan_lanes(const struct model *model, struct wishes wishes, uint64_t worthwhile)
@@ -145,26 +158,33 @@ struct work plan_work(const struct call *call, enum algorithm algorithm)
                          .reduction = call->reduction};
 }
 
-static struct plan plan_with(const struct model *model, const struct call *call,
-                             enum algorithm algorithm)
+static struct bid bid_of(const struct model *model, const struct call *call,
+                         enum algorithm algorithm)
 {
     const struct shape *shape = &shapes[algorithm];
     const struct speeds *speeds = model->speeds;
-    struct plan plan = {.work = plan_work(call, algorithm)};
+    struct bid bid = {.algorithm = algorithm};
     struct traffic traffic = traffic_of(algorithm, model->layout.ranks, call->root != NO_ROOT);
     double stored = traffic.stored * (double)call->bytes;
-    uint64_t steps = cut_into_chunks(
-        &model->layout, plan_lanes(model, call->wishes, (uint64_t)stored / BYTES_PER_LANE),
-        &plan.work);
+    cut_into_chunks(&model->layout, call,
+                    plan_lanes(model, call->wishes, (uint64_t)stored / BYTES_PER_LANE), &bid);
 
     double link_rate = algorithm == REDUCE_MULTICAST ? speeds->multicast_link : speeds->link;
     double on_link =
         traffic.link * (double)call->bytes * crowding_of(speeds, model->layout.ranks) / link_rate;
-    double in_teams =
-        stored * (shape->flags ? speeds->line_cost : 1) / (speeds->team * plan.work.lanes);
+    double in_teams = stored * (shape->flags ? speeds->line_cost : 1) / (speeds->team * bid.lanes);
     /* Bulk steps overlap, so only one of them shows its latency. */
-    plan.microseconds = latency_of(speeds, algorithm) * (double)(shape->flags ? steps : 1) +
-                        (on_link > in_teams ? on_link : in_teams);
+    bid.microseconds = latency_of(speeds, algorithm) * (double)(shape->flags ? bid.steps : 1) +
+                       (on_link > in_teams ? on_link : in_teams);
+    return bid;
+}
+
+static struct plan plan_of(const struct call *call, struct bid bid)
+{
+    struct plan plan = {plan_work(call, bid.algorithm), .microseconds = bid.microseconds};
+    plan.work.part_bytes = bid.part_bytes;
+    plan.work.chunk_bytes = bid.chunk_bytes;
+    plan.work.lanes = bid.lanes;
     return plan;
 }
 
@@ -209,12 +229,9 @@ static algorithms narrowed(algorithms choices, algorithms wanted)
 
 /* Flag steps do not overlap, so each adds its hops. More of them must win by the model's usual
  * error. */
-static double handicapped(const struct plan *plan)
+static double handicapped(const struct bid *bid)
 {
-    const struct work *work = &plan->work;
-    bool repeats =
-        shapes[work->algorithm].flags && work->bytes > (uint64_t)work->lanes * work->chunk_bytes;
-    return plan->microseconds * (repeats ? 1.1 : 1);
+    return bid->microseconds * (shapes[bid->algorithm].flags && bid->steps > 1 ? 1.1 : 1);
 }
 
 struct plan plan_call(const struct model *model, const struct call *call)
@@ -223,28 +240,30 @@ struct plan plan_call(const struct model *model, const struct call *call)
         return plan_across(model, call);
     if (model->layout.ranks == 1)
         return call->norm.row_bytes ? plan_norm(model, call, call->send)
-                                    : plan_with(model, call, COPY_LOCAL);
+                                    : plan_of(call, bid_of(model, call, COPY_LOCAL));
 
     algorithms choices = model->allowed[call->collective] & algorithms_possible(model, call);
     choices = narrowed(narrowed(choices, call->wishes.algorithms), preferred(model, call));
     if (!choices) /* multicast was forced */
         choices = 1 << REDUCE_TWOSHOT;
 
-    struct plan best = {.microseconds = INFINITY};
+    struct bid best = {.microseconds = INFINITY};
     for (; choices; choices &= choices - 1) {
         enum algorithm algorithm = __builtin_ctz(choices);
         /* This runs on every enqueue, and most small calls need only one algorithm cut. */
         if (latency_of(model->speeds, algorithm) >= handicapped(&best))
             continue;
-        struct plan plan = plan_with(model, call, algorithm);
-        if (handicapped(&plan) < handicapped(&best))
-            best = plan;
+        struct bid bid = bid_of(model, call, algorithm);
+        if (handicapped(&bid) < handicapped(&best))
+            best = bid;
     }
-    if (best.work.algorithm == REDUCE_MULTICAST)
-        reduction_fit_switch(&best.work.reduction);
     if (call->norm.row_bytes)
         best.microseconds += plan_norm(model, call, call->recv).microseconds;
-    return best;
+    if (best.algorithm != REDUCE_MULTICAST)
+        return plan_of(call, best);
+    struct plan plan = plan_of(call, best);
+    reduction_fit_switch(&plan.work.reduction);
+    return plan;
 }
 
 uint64_t plan_share(const struct model *model, uint64_t message_bytes)

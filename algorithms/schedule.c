@@ -47,7 +47,7 @@ static bool can_join(const struct bundle *bundle, const struct call *call)
     for (uint32_t i = 0; i < bundle->count; i++)
         if (bundle->calls[i]->root == call->root)
             return false;
-    return can_fuse(first) && can_fuse(call) && call->collective == first->collective &&
+    return can_fuse(call) && call->collective == first->collective &&
            (call->collective == COLLECTIVE_BROADCAST ||
             reductions_alike(&call->reduction, &first->reduction));
 }
@@ -63,7 +63,7 @@ static void bundle_from(const struct schedule *schedule, const struct call *firs
     bundle->count = 1;
     bundle->plan = plan_call(model, first);
 
-    if (model->cluster.domains > 1)
+    if (model->cluster.domains > 1 || !can_fuse(first))
         return;
 
     struct call fused = *first;
