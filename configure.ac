@@ -18,8 +18,8 @@ AM_CONDITIONAL([WERROR], [test "x$enable_werror" = xyes])
 AM_CONDITIONAL([NATIVE_BUILD], [test "$cross_compiling" != yes])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
-# At -O2, GCC vectorises the host's arithmetic only with these. Clang has no such flags.
-AC_SUBST([VECTOR_CFLAGS], ["-fvect-cost-model=dynamic -fpeel-loops"])
+# At -O2, GCC keeps the host's arithmetic in vectors only with these. Clang has no such flags.
+AC_SUBST([VECTOR_CFLAGS], ["-fvect-cost-model=dynamic -fpeel-loops -fno-tree-loop-distribute-patterns"])
 plain_cflags=$CFLAGS
 CFLAGS="$CFLAGS $VECTOR_CFLAGS"
 AC_COMPILE_IFELSE([AC_LANG_PROGRAM], [], [VECTOR_CFLAGS=])

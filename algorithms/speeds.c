@@ -35,7 +35,7 @@ const struct speeds speeds_through_host = {.launch = 4.2,
                                            .line_cost = 1,
                                            .network_hop = 8};
 const struct speeds speeds_host = {.hop = 0.1,
-                                   .fence = 0.1,
+                                   .fence = 0.04,
                                    .link = 20e3,
                                    .multicast_link = 20e3,
                                    .team = 20e3,

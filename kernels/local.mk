@@ -1,7 +1,8 @@
 # ---- Host kernels ----
 
 libcore_la_SOURCES += kernels/host/bulk.h kernels/host/flags.h kernels/host/norm.h \
-	kernels/host/order.h kernels/host/queues.h kernels/host/run.c kernels/host/run.h
+	kernels/host/order.h kernels/host/push.c kernels/host/push.h kernels/host/queues.h \
+	kernels/host/run.c kernels/host/run.h
 
 # Both builds must round alike, so the compiler may not fuse a product into a sum by itself.
 arithmetic_cflags = $(AM_CFLAGS) -ftree-vectorize $(VECTOR_CFLAGS) -ffp-contract=off \

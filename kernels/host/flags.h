@@ -31,32 +31,50 @@ PORTABLE void send_packet(const struct team *team, struct inbox to, uint32_t ran
         store_release(lines + i * sizeof(uint64_t), (uint64_t)to.flag << 32 | packet->words[i]);
 }
 
+/* Whether all of the words had come. */
+PORTABLE bool unpack(struct packet *packet, const char *lines, uint32_t words, uint32_t flag)
+{
+    uint32_t stale = 0;
+    for (uint32_t i = 0; i < words; i++) {
+        uint64_t word = load_acquire(lines + i * sizeof word);
+        stale |= word >> 32 ^ flag;
+        packet->words[i] = (uint32_t)word;
+    }
+    return !stale;
+}
+
 PORTABLE bool receive_packet(struct team *team, struct inbox from, uint32_t rank, uint32_t at,
                              struct packet *packet, uint32_t bytes)
 {
     const char *lines = inbox_entry(team, from, team->domain->rank, rank) + at * LINE_EXPANSION;
-    for (uint32_t i = 0; i < words_for(bytes); i++) {
-        uint64_t word;
-        struct wait wait = wait_begin();
-        while ((word = load_acquire(lines + i * sizeof word)) >> 32 != from.flag) {
-            if (!keep_waiting(team, &wait))
-                return false;
-            if (wait.report_is_due)
-                report_wait(team->domain, team->lane, rank, false, wait.reported_ms);
-        }
-        packet->words[i] = (uint32_t)word;
+    uint32_t words = words_for(bytes);
+    for (struct wait wait = wait_begin();;) {
+        fetch_ahead(team, rank, lines, words * sizeof(uint64_t));
+        if (unpack(packet, lines, words, from.flag))
+            return true;
+        if (!keep_waiting(team, &wait))
+            return false;
+        if (wait.report_is_due)
+            report_wait(team->domain, team->lane, rank, false, wait.reported_ms);
     }
-    return true;
+}
+
+/* Data may end within its last line. Clearing the whole packet would show in a short call. */
+PORTABLE char *packet_for(struct packet *packet, uint32_t bytes)
+{
+    memset((char *)packet + (lines_for(bytes) - 1) * LINE_DATA_BYTES, 0, LINE_DATA_BYTES);
+    return (char *)packet;
 }
 
 PORTABLE void team_flag_scatter(struct team *team, struct inbox to, struct parts input)
 {
-    struct packet packet = {0};
+    struct packet packet;
     for (uint32_t distance = 1; distance <= team->domain->layout.ranks; distance++) {
         uint32_t rank = rank_after(team, distance), bytes = part_bytes(input, rank);
         for (uint32_t at = 0; has_packet(bytes, at); at += PACKET_BYTES) {
             uint32_t length = smaller(bytes - at, PACKET_BYTES);
-            team_copy_input(team, (char *)&packet, part_address(input, rank) + at, length);
+            team_copy_input(team, packet_for(&packet, length), part_address(input, rank) + at,
+                            length);
             send_packet(team, to, rank, at, &packet, length);
         }
     }
@@ -101,10 +119,10 @@ PORTABLE void team_flag_reduce(struct team *team, char *output, struct inbox fro
 PORTABLE void team_flag_reduce_and_send(struct team *team, struct inbox to, struct inbox from,
                                         uint32_t bytes)
 {
-    struct packet result = {0};
+    struct packet result;
     for (uint32_t at = 0; has_packet(bytes, at); at += PACKET_BYTES) {
         uint32_t length = smaller(bytes - at, PACKET_BYTES);
-        if (!reduce_packet(team, (char *)&result, from, at, length))
+        if (!reduce_packet(team, packet_for(&result, length), from, at, length))
             return;
         for (uint32_t distance = 1; distance <= team->domain->layout.ranks; distance++)
             send_packet(team, to, rank_after(team, distance), at, &result, length);

@@ -2,13 +2,16 @@
 #ifndef TUTTI_KERNELS_HOST_ORDER_H
 #define TUTTI_KERNELS_HOST_ORDER_H
 
+#include "algorithms/pipeline.h"
 #include "algorithms/reports.h"
+#include "kernels/host/push.h"
 #include "transports/proxy/proxy.h"
 
 #include <sched.h>
 #include <time.h>
 
 enum { YIELDS_BEFORE_NAPPING = 20000, NAP_NANOSECONDS = 50000, LONG_NAP_NANOSECONDS = 1000000 };
+enum { SHORT_BYTES = 1024 };
 
 /* That this thread has taken over from the proxy, or NULL. */
 static _Thread_local struct shift *shift_in_hand;
@@ -113,6 +116,15 @@ PORTABLE void team_signal(struct team *team, uint64_t step)
         store_release(domain->arenas[rank_after(team, distance)] + signal, step + 1);
 }
 
+/* A short message waits mostly for cache misses. So each poll asks at once for the data and for the
+ * peer's tallies, which hold its signal and its stamp. */
+PORTABLE void fetch_ahead(const struct team *team, uint32_t rank, const char *data, uint32_t bytes)
+{
+    __builtin_prefetch(tally_at(team, team->domain->rank, rank, TALLY_SIGNAL));
+    for (uint32_t at = 0; at < bytes; at += CPU_LINE_BYTES)
+        __builtin_prefetch(data + at);
+}
+
 PORTABLE bool has_signal(const struct team *team, uint32_t distance, uint64_t step)
 {
     const char *signal =
@@ -131,7 +143,12 @@ PORTABLE void team_wait(struct team *team, uint64_t step, bool aliased)
 {
     (void)aliased; /* there is only one view of host memory */
     for (uint32_t distance = 1; distance < team->domain->layout.ranks; distance++) {
-        for (struct wait wait = wait_begin(); !has_signal(team, distance, step);) {
+        uint32_t rank = rank_after(team, distance);
+        const char *data = inbox_entry(team, whole_inbox(team, step), team->domain->rank, rank);
+        for (struct wait wait = wait_begin();;) {
+            fetch_ahead(team, rank, data, team->work->bytes <= SHORT_BYTES ? team->work->bytes : 0);
+            if (has_signal(team, distance, step))
+                break;
             if (!keep_waiting(team, &wait))
                 return;
             if (wait.report_is_due)

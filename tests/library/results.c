@@ -159,6 +159,23 @@ VARIANT(scatter_direct, SCATTER, "direct")
 VARIANT(broadcast_direct_flag, BROADCAST, "direct-flag")
 VARIANT(broadcast_direct, BROADCAST, "direct")
 
+/* From 4 MiB on, a host rank writes its output past the caches. */
+static void try_long_outputs(struct rank *rank)
+{
+    struct trial trials[] = {
+        {ncclInt64, ncclSum, .count = (1 << 19) + 6},
+        {ncclInt64, ncclSum, (1 << 19) + 7, .kind = ALLTOALL, .misaligned = true},
+    };
+    run_trials(rank, trials, COUNT_OF(trials));
+}
+
+Test(host, long_outputs)
+{
+    force_algorithm(ALLREDUCE, "oneshot");
+    run_job((struct job){&host_memory, .ranks = 2, .body = try_long_outputs});
+    run_job((struct job){&host_memory, .ranks = 2, .hosts = "01", .body = try_long_outputs});
+}
+
 /* The calls that the model sends to different algorithms share slots and counters. */
 static void try_mixed_calls(struct rank *rank)
 {
