@@ -122,6 +122,7 @@ static void measure(struct end *end, uint32_t bytes, uint64_t puts, uint64_t *ex
     for (size_t i = 0; i < bytes; i++)
         if (end->region.base[i] != value_at(i, bytes))
             quit("A put brought a wrong value.");
+    stream(end, 0, 1, expected); /* so that the next size waits for that check */
     if (end->rank == SENDER)
         printf("%u %.4e\n", bytes, seconds);
 }

@@ -32,6 +32,18 @@ static ucs_status_t unless_set(ucp_config_t *config, const char *variable, const
     return getenv(variable) ? UCS_OK : ucp.config_modify(config, variable + strlen("UCX_"), value);
 }
 
+/* An endpoint that handles its peer's failure sends over TCP in segments of this size, each with a
+ * system call. They are 64 KiB by default, and this holds the longest default slot. Other versions
+ * than 1.13 may name the key otherwise, and UCX warns of one that nothing has used. */
+static ucs_status_t lengthen_tcp_segments(ucp_config_t *config)
+{
+    unsigned major, minor, release;
+    ucp.get_version(&major, &minor, &release);
+    if (major != 1 || minor != 13 || getenv("UCX_TCP_RX_SEG_SIZE"))
+        return UCS_OK;
+    return unless_set(config, "UCX_RX_SEG_SIZE", "260K");
+}
+
 /* Each link's socket does the work of UCX's keepalive. That would add a datagram lane, with which
  * UCX 1.13 aborts if a link is closed before its peer has answered. */
 static enum status open_context(struct ucx_endpoint *endpoint, const struct nic *nic)
@@ -42,6 +54,8 @@ static enum status open_context(struct ucx_endpoint *endpoint, const struct nic 
     ucs_status_t result = unless_set(config, "UCX_NET_DEVICES", device.text);
     if (result == UCS_OK)
         result = unless_set(config, "UCX_KEEPALIVE_INTERVAL", "inf");
+    if (result == UCS_OK && !nic->port)
+        result = lengthen_tcp_segments(config);
     ucp_params_t wishes = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_AM};
     if (result == UCS_OK)
         result = ucp.init_version(1, 13, &wishes, config, &endpoint->context);
