@@ -19,7 +19,7 @@ criterion_cppflags = $(AM_CPPFLAGS) $(CRITERION_CFLAGS)
 # Single parts, linked with the library's insides.
 check_PROGRAMS += tests/unit/suite
 TESTS += tests/unit/suite
-tests_unit_suite_SOURCES = tests/unit/arithmetic.c tests/unit/plan.c tests/unit/rails.c tests/unit/settings.c \
+tests_unit_suite_SOURCES = tests/unit/arithmetic.c tests/unit/plan.c tests/unit/push.c tests/unit/rails.c tests/unit/settings.c \
 	tests/support/reference.c tests/support/reference.h
 tests_unit_suite_SOURCES += tests/unit/crossovers.c src/cli/tune/crossovers.c
 tests_unit_suite_CPPFLAGS = $(criterion_cppflags)
@@ -44,6 +44,7 @@ tests_library_suite_SOURCES += tests/library/faults.c tests/library/gpus.c tests
 	tests/library/traffic.c
 TESTS += tests/library/gpu.test tests/library/variants.test
 if HAVE_VERBS
+tests_library_suite_SOURCES += tests/library/flight.c
 TESTS += tests/library/networks.test
 endif
 

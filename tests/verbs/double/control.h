@@ -23,7 +23,7 @@ struct traffic {
 /* How a device was last used. */
 struct usage {
     struct traffic traffic;
-    uint64_t plain_writes, reordered_packets;
+    uint64_t plain_writes, reordered_packets, bytes_posted;
     unsigned contexts;
     struct ibv_qp_attr connection; /* of the latest pair to become ready */
 };

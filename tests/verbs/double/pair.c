@@ -207,6 +207,7 @@ static void post_one(struct pair *pair, const struct ibv_send_wr *posted)
     COUNT(pair->device, flushes, reads);
     COUNT(pair->device, writes, !reads);
     COUNT(pair->device, completions, !reads && posted->send_flags);
+    pair->device->usage.bytes_posted += !reads && posted->num_sge ? posted->sg_list->length : 0;
     pair->device->usage.plain_writes += posted->opcode == IBV_WR_RDMA_WRITE;
 }
 

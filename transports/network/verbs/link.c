@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    SEND_DEPTH = 128,
+    /* 16 lanes may each have 8 grants on their way, and 8 messages of two requests. */
+    SEND_DEPTH = 512,
     BATCH = 32,
 
     /* Switches route only plain writes adaptively. Above this, that is worth a second request. */
