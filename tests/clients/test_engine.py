@@ -17,7 +17,8 @@ class Engine(unittest.TestCase):
         self.assertEqual((outcome.out, outcome.err), ("NCCL 2.30.7\n", ""))
         for device in range(RANKS):
             kernels = outcome.kernels(device)
-            self.assertEqual(kernels[:4], ["tutti_reduce_oneshot_flag"] * 4)
+            self.assertEqual(kernels[0], "tutti_reduce_oneshot_flag")
+            self.assertEqual(kernels[1:4], ["tutti_reduce_twoshot_flag"] * 3)
             # A group of one call per root is one uneven collective.
             self.assertEqual(
                 kernels[4:], ["tutti_copy_direct_flag", "tutti_reduce_oneshot_flag"] * 3
