@@ -7,6 +7,7 @@ import sys
 
 from tests.buildtree import BUILD, clean_environment
 
+SUITES = "library experts windows"
 COLLECTIVES = "allreduce reducescatter reduce alltoall allgather gather scatter broadcast sendrecv"
 
 # All ranks are on this machine, and some pretend that it is several.
@@ -26,8 +27,7 @@ def commands(simulated: bool) -> list[str]:
     selection = os.environ.get("SELECTION", "*")
     sweep = f"-b 8 -e {'32K' if simulated else '256M'} -f 8 -n 1 -w 0 -T 300"
     return [
-        f"tests/library/suite --jobs 1 --filter gpu/{selection}",
-        f"tests/experts/suite --jobs 1 --filter gpu/{selection}",
+        *(f"tests/{name}/suite --jobs 1 --filter gpu/{selection}" for name in SUITES.split()),
         *(f"perf/{name}_bench --memory gpu {sweep}" for name in COLLECTIVES.split()),
         f"perf/allreduce_bench --memory gpu {sweep} -d bfloat16 -G 2",
         f"perf/moe_bench --memory gpu -n 1 -w 0 -T 300{' --hidden 256' if simulated else ''}",

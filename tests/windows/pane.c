@@ -106,6 +106,8 @@ void want_multicast(void)
 
 void run_ranks(int ranks, void (*body)(struct rank *rank), const void *argument)
 {
+    if (!getenv("NCCL_NVLS_ENABLE"))
+        skip_below_gpus(&gpu_memory, ranks); /* ranks that share a GPU get no multicast */
     run_job((struct job){&gpu_memory, ranks, .processes = true, .body = body, argument,
                          .hosts = getenv("SPREAD_OVER_HOSTS") ? "01010101" : NULL});
 }

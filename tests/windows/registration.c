@@ -206,6 +206,7 @@ static void register_from_one_thread(struct rank *only)
 
 Test(gpu, one_thread_registers_for_all_ranks_in_a_group, .init = want_multicast)
 {
+    skip_below_gpus(&gpu_memory, RANKS);
     run_alone(&gpu_memory, register_from_one_thread);
 }
 
