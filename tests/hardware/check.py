@@ -9,6 +9,7 @@ from tests.buildtree import BUILD, clean_environment
 
 SUITES = "library experts windows"
 COLLECTIVES = "allreduce reducescatter reduce alltoall allgather gather scatter broadcast sendrecv"
+ON_WINDOWS = "allreduce reducescatter alltoall allgather"
 
 # All ranks are on this machine, and some pretend that it is several.
 SETTINGS = {"NCCL_CONF_FILE": "/dev/null", "NCCL_SOCKET_IFNAME": "lo", "NCCL_MNNVL_ENABLE": "0"}
@@ -29,6 +30,7 @@ def commands(simulated: bool) -> list[str]:
     return [
         *(f"tests/{name}/suite --jobs 1 --filter gpu/{selection}" for name in SUITES.split()),
         *(f"perf/{name}_bench --memory gpu {sweep}" for name in COLLECTIVES.split()),
+        *(f"perf/{name}_bench --memory gpu {sweep} -R 2" for name in ON_WINDOWS.split()),
         f"perf/allreduce_bench --memory gpu {sweep} -d bfloat16 -G 2",
         f"perf/moe_bench --memory gpu -n 1 -w 0 -T 300{' --hidden 256' if simulated else ''}",
     ]

@@ -37,6 +37,10 @@ if HAVE_CRITERION
 # The original of each is tests/NAME/suite, or for FOLDER_NAME, tests/FOLDER/NAME.
 address_suites = bootstrap experts health library network reports topo unit
 thread_suites = bootstrap experts health library
+if HAVE_CUDA
+address_suites += windows
+thread_suites += windows
+endif
 if HAVE_OPENSSL
 address_suites += tls
 thread_suites += tls

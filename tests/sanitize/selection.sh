@@ -85,6 +85,7 @@ run_common() {
         'gpu/@(across_small_*|allreduce_multicast_on_2|device_memory|norm_in_a_graph|survivors_*)'
     machine_flag=--no-vmm-export on_gpus run library 'no_vmm/*'
     on_gpus run health "gpu/@($ailing)"
+    on_gpus run windows 'gpu/@(a_window_*|an_abort_*|freeing_*|one_thread_*|threads_*)'
     on_gpus run experts 'gpu/@(a_bad_id_*|abort_*|routing_*)'
     if has VERBS; then
         NCCL_NET=IB NCCL_NET_GDR_LEVEL=SYS with_double on_gpus run library 'gpu/across_small_*'

@@ -208,9 +208,9 @@ static void follow_each_other(struct rank *rank)
     gpu_memory.write(kept, values, BYTES, rank->stream);
     for (int round = 0; round < ROUNDS; round++) {
         DRIVER(cuMemcpyDtoDAsync, (CUdeviceptr)a, (CUdeviceptr)kept, BYTES, rank->stream);
+        require_ok(ncclAllReduce(a, a, COUNT, ncclFloat32, ncclSum, rank->comm, rank->stream));
         require_ok(ncclAlltoAll(a, b, BLOCK, ncclFloat32, rank->comm, rank->stream));
         require_ok(ncclAlltoAll(b, a, BLOCK, ncclFloat32, rank->comm, rank->stream));
-        require_ok(ncclAllReduce(a, a, COUNT, ncclFloat32, ncclSum, rank->comm, rank->stream));
         float *own = round ? a + rank->rank * BLOCK : b;
         require_ok(
             ncclReduceScatter(a, own, BLOCK, ncclFloat32, ncclSum, rank->comm, rank->stream));

@@ -150,6 +150,29 @@ Test(gpu, a_rank_that_has_left_is_named, .init = want_multicast)
     run_ranks(RANKS, miss_a_rank, NULL);
 }
 
+static void register_without_a_rank(struct rank *rank)
+{
+    int absent = *(const int *)rank->job->argument;
+    bool leaves = rank->rank == absent;
+    struct pane pane = pane_allocate(GRANULE);
+    if (leaves) {
+        require_ok(ncclCommDestroy(rank->comm));
+        rank->comm = NULL;
+    }
+    rank_meet(rank);
+    if (!leaves)
+        require_result(ncclCommWindowRegister(rank->comm, pane.base, pane.bytes, &pane.window, 0),
+                       ncclRemoteError, absent == 0 ? "ank 0" : "ank 2");
+    require_ok(ncclMemFree(pane.base));
+}
+
+/* The first rank starts the meeting, so its absence shows in another way. */
+Test(gpu, registering_without_a_rank_that_has_left_fails, .init = want_unicast)
+{
+    run_ranks(RANKS, register_without_a_rank, &(int){0});
+    run_ranks(RANKS, register_without_a_rank, &(int){2});
+}
+
 static void *abort_soon(void *comm)
 {
     usleep(200000);

@@ -210,6 +210,21 @@ Test(gpu, one_thread_registers_for_all_ranks_in_a_group, .init = want_multicast)
     run_alone(&gpu_memory, register_from_one_thread);
 }
 
+/* One rank's thread frees its memory while the others still enqueue. */
+static void come_and_go(struct rank *rank)
+{
+    for (int i = 0; i < 3; i++) {
+        struct pane pane = pane_open(rank, GRANULE);
+        reduce_in(rank, &pane, best_path(rank));
+        pane_close(rank, &pane);
+    }
+}
+
+Test(gpu, threads_of_one_process_have_windows, .init = want_multicast)
+{
+    run_job((struct job){&gpu_memory, RANKS, .body = come_and_go});
+}
+
 static void register_without_blocking(struct rank *rank)
 {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
