@@ -2,7 +2,9 @@
  * pages of zeros with a mark now and then, so that only outputs take memory. */
 #include "tests/reports/support.h"
 
-enum { RANKS = 2, ROOT = 1, STRIDE = 1000003 };
+#include <unistd.h>
+
+enum { RANKS = 2, ROOT = 1, STRIDE = 1000003, HANG_SECONDS = 3600 };
 
 struct size {
     size_t bytes; /* of the longer buffer */
@@ -99,6 +101,7 @@ static void try_shape(const struct rank *rank, struct shape shape, char *output,
 static void try_size(struct rank *rank)
 {
     const struct size *size = rank->job->argument;
+    alarm(HANG_SECONDS); /* a simulated GPU may take longer than a job is usually given */
     char *output = rank->memory->allocate(size->bytes + RANKS);
     uint8_t *piece = host_memory.allocate(STRIDE);
     for (enum kind kind = size->first; kind <= size->last; kind++)
