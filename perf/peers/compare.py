@@ -193,15 +193,6 @@ def print_table(head: list[str], rows: list[list[str]]) -> None:
 
 
 def report(results: list[Series], sizes: list[int]) -> None:
-    print("\nEach cell has the peer's time over Tutti's, and then Tutti's microseconds.")
-    print_table(
-        ["Size", *(series.title for series in results)],
-        [
-            [show_size(size)]
-            + [f"{s.ratios()[size]:.2f} ({show_microseconds(s.seconds[size][0])})" for s in results]
-            for size in sizes
-        ],
-    )
     rows = []
     for series in results:
         mean = statistics.geometric_mean(series.ratios().values())
@@ -216,6 +207,15 @@ def report(results: list[Series], sizes: list[int]) -> None:
             ]
         )
     print_table(["Comparison", "Geometric mean", "Target", "Slower sizes"], rows)
+    print("\nEach cell has the peer's time over Tutti's, and then Tutti's microseconds.")
+    print_table(
+        ["Size", *(series.title for series in results)],
+        [
+            [show_size(size)]
+            + [f"{s.ratios()[size]:.2f} ({show_microseconds(s.seconds[size][0])})" for s in results]
+            for size in sizes
+        ],
+    )
 
 
 def describe(programs: list[str], rounds: int) -> str:
@@ -231,7 +231,7 @@ def describe(programs: list[str], rounds: int) -> str:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (all)")
-    parser.add_argument("--rounds", type=int, default=7, help="for each size (7)")
+    parser.add_argument("--rounds", type=int, default=15, help="for each size (15)")
     parser.add_argument("--least", type=int, default=8, metavar="BYTES", help="(8)")
     parser.add_argument("--most", type=int, default=64 * MIB, metavar="BYTES", help="(64 MiB)")
     parser.add_argument("--programs", action="store_true", help="only list what must be built")
