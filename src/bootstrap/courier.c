@@ -90,8 +90,10 @@ static enum status send_descriptor(struct courier *courier, int descriptor, uint
     /* All of a user's descriptors in flight count against the sender's limit, until they land. */
     int64_t landed_ms = now_ms() + LANDING_MS;
     while (!parcel_send(courier->socket, courier->names[target], bootstrap->token, parcel)) {
-        bool crowded = errno == ETOOMANYREFS && now_ms() < landed_ms;
-        if (!crowded && errno != EAGAIN && errno != ECONNREFUSED)
+        int error = errno;
+        bool crowded = error == ETOOMANYREFS && now_ms() < landed_ms;
+        errno = error;
+        if (!crowded && error != EAGAIN && error != ECONNREFUSED)
             return fail(STATUS_SYSTEM, "Cannot pass a descriptor to rank %u: %m. %s",
                         bootstrap_rank_name(bootstrap, target), errno_remedy());
         TRY(await_news(courier));

@@ -291,9 +291,9 @@ static void knock_again(const struct mailbox *mailbox, uint32_t rank, struct kno
 {
     if (knock->stream.socket < 0 && now_ms() >= knock->next_ms) {
         knock->stream = mailbox_dial(mailbox, rank);
-        knock->next_ms = now_ms() + KNOCK_MS + mailbox->ranks / KNOCKS_PER_MS;
         if (knock->stream.socket < 0 && errno == ECONNREFUSED)
             knock->error = errno;
+        knock->next_ms = now_ms() + KNOCK_MS + mailbox->ranks / KNOCKS_PER_MS;
     }
     if (knock->stream.socket < 0 ||
         poll(&(struct pollfd){knock->stream.socket, POLLOUT, 0}, 1, 0) < 1)

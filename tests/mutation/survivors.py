@@ -18,6 +18,9 @@ ARGUMENTS: dict[str, str] = {
         The watch reads these words unseen, as the proxy does its own. The loads among them only
         choose whom to name, and guard no memory.
         """,
+    r".*: st of member_store in lane_abandon ": """
+        A CPU thread reads this word unseen, to tell of a replay after teardown. It guards no memory.
+        """,
     r".*: ld of await_lines$": """
         These loads only decide when to poll again, and it is that poll which checks both flags and
         takes the data. They are strong so that they do not race with the sender, or get hoisted.
