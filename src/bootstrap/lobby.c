@@ -223,6 +223,7 @@ enum status lobby_take(struct lobby *lobby, const struct door *door, void *greet
         return STATUS_OK;
 
     wire_configure(socket);
+    wire_begin_probes(socket);
     struct caller *caller = &lobby->callers[seat];
     stream_hang_up(&caller->stream);
     *caller = (struct caller){accepted, now_ms(), 0, caller->greeting};

@@ -70,10 +70,14 @@ struct stream wire_dial(const union address *address, const struct door *door)
 void wire_configure(int socket)
 {
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 15);
     set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 5);
     set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 9);
+}
+
+void wire_begin_probes(int socket)
+{
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 void wire_hang_up(int *socket)
@@ -114,7 +118,10 @@ static bool send_both(struct stream stream, struct iovec pieces[2], struct patie
 
 bool wire_send(struct stream stream, const void *data, size_t bytes, struct patience patience)
 {
-    return send_both(stream, (struct iovec[2]){{(void *)data, bytes}}, patience);
+    if (!send_both(stream, (struct iovec[2]){{(void *)data, bytes}}, patience))
+        return false;
+    wire_begin_probes(stream.socket);
+    return true;
 }
 
 bool wire_flush(struct stream stream, struct patience patience)

@@ -69,14 +69,19 @@ enum status wire_listen(union address *address, const struct guard *guard, int *
 /* Begins to connect, or gives no stream and sets errno. The first send tells the outcome. */
 struct stream wire_dial(const union address *address, const struct door *door);
 
-/* Turns off Nagle's delay, and has the kernel notice a host that vanishes. */
+/* Turns off Nagle's delay, and sets the pace of the probes that notice a host that vanishes. */
 void wire_configure(int socket);
+
+/* A caller must have spoken. Until then its callee defers the call, and newer Linux kernels take
+ * no words on a deferred call whose probe they have answered. */
+void wire_begin_probes(int socket);
 
 /* Closes a socket unless it is -1, and makes it so. Unlike close alone, this reaches the peer even
  * if a forked child holds a copy. It keeps errno. */
 void wire_hang_up(int *socket);
 
-/* These move all bytes or return false with errno set, to ECONNRESET if the peer has closed. */
+/* These move all bytes or return false with errno set, to ECONNRESET if the peer has closed. The
+ * first is for a caller's first words, and begins the probes. */
 bool wire_send(struct stream stream, const void *data, size_t bytes, struct patience patience);
 bool wire_receive(struct stream stream, void *data, size_t bytes, struct patience patience);
 bool wire_send_frame(struct stream stream, const void *data, size_t bytes,

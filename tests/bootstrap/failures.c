@@ -295,3 +295,34 @@ Test(failures, strangers_at_any_listener_delay_nobody)
 {
     run_crowd((struct crowd){2, meet_among_strangers, .seconds = 10});
 }
+
+/* Longer than a call to a mailbox waits before it probes. */
+static void pause_before_speaking(struct member *member)
+{
+    struct mailbox mailbox;
+    require_ok(member_join(member));
+    mailbox_init(&mailbox);
+    require_ok(mailbox_open(&mailbox, &member->bootstrap));
+    struct stream stream = NO_STREAM;
+    char body[QUERY_BYTES];
+    if (member->rank == 0) {
+        struct greeting greeting = {mailbox.token, .is_query = true};
+        stream = mailbox_dial(&mailbox, 1);
+        sleep(3);
+        require(wire_send(stream, &greeting, sizeof greeting, member->patience) &&
+                    wire_flush(stream, member->patience),
+                "cannot call: %m");
+    }
+    for (int64_t until_ms = now_ms() + 15000; stream.socket < 0; usleep(1000)) {
+        require(now_ms() < until_ms, "the call has not come");
+        require_ok(mailbox_take_query(&mailbox, body, &stream));
+    }
+    member_meet();
+    stream_hang_up(&stream);
+    mailbox_destroy(&mailbox);
+}
+
+Test(failures, a_caller_that_is_slow_to_speak_is_heard)
+{
+    run_crowd((struct crowd){2, .body = pause_before_speaking});
+}

@@ -39,6 +39,7 @@ static int converse(struct inquiry *inquiry)
         if (sent < 0)
             return errno;
         inquiry->sent += sent;
+        wire_begin_probes(inquiry->stream.socket);
     }
     while (inquiry->received < sizeof inquiry->reply) {
         struct iovec rest = {(char *)&inquiry->reply + inquiry->received,
