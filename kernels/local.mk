@@ -26,7 +26,7 @@ endif
 device_sources = kernels/cuda/kernels.cu kernels/cuda/arithmetic.cuh kernels/cuda/bulk.cuh \
 	kernels/cuda/copy.cuh kernels/cuda/flags.cuh kernels/cuda/formats.cuh kernels/cuda/order.cuh \
 	kernels/cuda/norm.cuh kernels/cuda/ptx.cuh kernels/cuda/queues.cuh kernels/cuda/setup.cuh \
-	kernels/cuda/wide.cuh kernels/cuda/members.cuh
+	kernels/cuda/wide.cuh kernels/cuda/members.cuh kernels/cuda/brief.cuh
 EXTRA_DIST += $(device_sources) kernels/cuda/image.S kernels/cuda/join-fatbins kernels/cuda/trim.awk
 
 if HAVE_CUDA

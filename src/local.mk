@@ -16,7 +16,7 @@ algorithm_headers = algorithms/across.h algorithms/moves.h algorithms/rails.h al
 	algorithms/tickets.h algorithms/batch.h algorithms/copy.h algorithms/exchange.h \
 	algorithms/flag_steps.h algorithms/lane.h algorithms/pipeline.h algorithms/reduce.h \
 	algorithms/norm.h algorithms/reduction.h algorithms/team.h algorithms/work.h \
-	algorithms/reports.h algorithms/stamps.h
+	algorithms/reports.h algorithms/stamps.h algorithms/brief.h
 
 # All of it, with nothing hidden, for tests of single parts.
 noinst_LTLIBRARIES += libcore.la

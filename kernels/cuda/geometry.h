@@ -25,6 +25,10 @@ enum {
     TILE_VECTORS_PER_THREAD = 16,
     TILE_BYTES = WARP_THREADS * TILE_VECTORS_PER_THREAD * VECTOR_BYTES,
     TILE_LINES = 2 * WARP_THREADS,
+
+    /* A brief exchange has a warp for each queue. Longer shares are worth dealing to several. */
+    MOST_BRIEF_THREADS = 16 * WARP_THREADS,
+    MOST_BRIEF_BYTES = 2 * TILE_BYTES,
 };
 
 /* A kernel of one algorithm takes only the front of a batch, since launching costs by the byte. */

@@ -1,5 +1,6 @@
 /* One kernel per algorithm, for all types and operations, and one that runs any batch. Block i is
  * the team of lane i. */
+#include "kernels/cuda/brief.cuh"
 #include "kernels/cuda/bulk.cuh"
 #include "kernels/cuda/counted.cuh"
 #include "kernels/cuda/flags.cuh"
@@ -43,6 +44,13 @@ constexpr int most_threads(enum algorithm algorithm)
 
 /* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): shared memory ends with its block */
 FOR_EACH_ALGORITHM(KERNEL_OF)
+
+KERNEL(exchange_brief, MOST_BRIEF_THREADS, SHORT_BATCH_BYTES)
+{
+    await_earlier_kernels();
+    struct team team = {&batch.head.domain, &batch.head.first, blockIdx.x, blockIdx.x, false};
+    exchange_brief(&team);
+}
 
 KERNEL(batch, BULK_THREADS, BATCH_BYTES)
 {

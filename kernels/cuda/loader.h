@@ -4,7 +4,7 @@
 
 #include "src/cuda/driver.h"
 
-enum { MAX_IMAGE_KERNELS = 16 };
+enum { MAX_IMAGE_KERNELS = 20 };
 
 /* There is one static instance of each. */
 struct image {

@@ -4,6 +4,7 @@
 #include "src/api/handle.h"
 
 #include <criterion/criterion.h>
+#include <unistd.h>
 
 static struct trial message(int from, int to, size_t bytes)
 {
@@ -56,6 +57,41 @@ TestOnBoth(messages_large)
 {
     setenv("NCCL_MAX_CTAS", "2", 1);
     run_job((struct job){memory, .ranks = 3, .body = send_large});
+}
+
+/* Rank 0 sends call by call and laps its rings, since the receivers are late. Rank 1 also goes call
+ * by call, and rank 2 in one group, so a GPU's brief exchanges meet both kinds. Then all goes back. */
+static void stream_short_messages(struct rank *rank)
+{
+    static const size_t short_lengths[] = {512, 0, 1, 256, 127, 16, 400, 129, 240};
+    struct trial trials[64];
+    for (int back = 0; back < 2; back++) {
+        for (size_t i = 0; i < COUNT_OF(trials); i++) {
+            int peer = 1 + (i >= COUNT_OF(trials) / 2);
+            trials[i] = message(back ? peer : 0, back ? 0 : peer,
+                                short_lengths[i % COUNT_OF(short_lengths)]);
+            trials[i].seed = 100 * back + i;
+            trial_prepare(rank, &trials[i]);
+        }
+        rank_meet(rank);
+        if ((rank->rank == 0) == back)
+            usleep(200000);
+        require_ok(rank->rank == 2 ? ncclGroupStart() : ncclSuccess);
+        for (size_t i = 0; i < COUNT_OF(trials); i++)
+            trial_issue(rank, &trials[i]);
+        require_ok(rank->rank == 2 ? ncclGroupEnd() : ncclSuccess);
+        for (size_t i = 0; i < COUNT_OF(trials); i++) {
+            trial_check(rank, &trials[i]);
+            trial_release(rank, &trials[i]);
+        }
+    }
+}
+
+TestOnBoth(messages_short_and_many)
+{
+    use_small_arena("2", "1K");
+    setenv("NCCL_MIN_CTAS", "2", 1);
+    run_job((struct job){memory, .ranks = 3, .body = stream_short_messages});
 }
 
 /* Rank 0 groups what the others do call by call. None of it fits a ring, and rank 2 can send only

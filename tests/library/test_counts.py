@@ -129,6 +129,7 @@ class Counts(unittest.TestCase):
                 self.assertLessEqual(record["link_bytes_in"], 1.02 * 8 * MIB)
 
     def test_a_message_crosses_once(self):
+        self.check(launches("sendrecv", 256 * KIB), "exchange_brief", 256 * KIB)
         self.check(launches("sendrecv", MIB), "exchange_messages", MIB)
 
     def test_a_group_is_one_launch(self):

@@ -7,6 +7,7 @@ import unittest
 from pathlib import Path
 
 from tests.buildtree import LIBRARY, SOURCE, require_cuda
+from tests.library.test_counts import NCCL_LONGEST_THREAD
 from tests.perf.bench import run, simulator
 
 RANKS = 8
@@ -41,10 +42,18 @@ def launches(machine, calls, as_sglang=False):
 class GroupedMessages(unittest.TestCase):
     def test_an_alltoall_of_them_takes_one_hop(self):
         """Often enough that every ring comes round, and needs its credits."""
-        calls = ["messages:1:512", "messages:4:4096", *["messages:64:8192"] * 16]
-        for call, record in launches("hgx-h100", calls):
-            self.assertEqual(record["kernel"], "tutti_exchange_messages")
+        brief = ["messages:1:512", "messages:4:4096", *["messages:64:8192"] * 8]
+        longer = ["messages:65:8192"] * 8
+        for call, record in launches("hgx-h100", brief + longer + brief):
+            kind = "brief" if call in brief else "messages"
+            self.assertEqual(record["kernel"], f"tutti_exchange_{kind}")
             self.assertEqual(record["hops"], 1, (call, record))
+
+    def test_the_longest_thread_of_a_small_one_is_half_of_nccls(self):
+        """All ranks run the same code, but for those that the simulator has kept waiting long."""
+        records = [record for _, record in launches("hgx-h100", ["messages:1:512"])]
+        prompt = min(record["longest_thread"] for record in records)
+        self.assertLessEqual(prompt, NCCL_LONGEST_THREAD["alltoall"] / 2)
 
 
 class NormCounts(unittest.TestCase):

@@ -33,6 +33,7 @@ TESTS = {
     "copy_relay": "broadcast_relay_@(on_3|large)",
     "norm_local": "norm_@(twoshot_on_3|oneshot_flag_on_3|alone_on_1|in_a_group)",
     "exchange_messages": "messages_@(on_3|large)|no_message_*",
+    "exchange_brief": "messages_short_and_many",
     "collective_across": "across_@(2_by_2|a_short_lane)",
     "exchange_across": "across_@(messages_*|a_late_*)",
     "exchange_counted": "uneven_in_one_domain",
@@ -46,6 +47,7 @@ CALLERS = {
     "reduce_column": "reduce_oneshot_flag",
     "await_lines": "reduce_oneshot_flag",
     "report_queues": "exchange_messages",
+    "report_share": "exchange_brief",
     "report_ticket": "collective_across",
 }
 
@@ -157,6 +159,8 @@ def find_mutants(ptx: list[str]) -> list[Mutant]:
     mutants: dict[str, Mutant] = {}
     for number, kernel, site in ordering_instructions(ptx):
         candidates = CHANGES + QUEUE_CHANGES * ("in peek_at_peer" in site)
+        if "algorithms/brief.h" in site:  # whose counts go in steps of a line
+            candidates = [(a, b, c.replace(r"\1, 1;", r"\1, 128;")) for a, b, c in candidates]
         changes = [change for change in candidates if re.search(change[1], ptx[number])]
         if not changes:
             sys.exit(f"No change applies to '{ptx[number]}' of {site}. Add one.")
