@@ -194,7 +194,10 @@ void lobby_close(struct lobby *lobby)
     close(lobby->listener);
 }
 
-int link_connect(const struct address *address, const char **problem)
+/* Probes begin after the words: newer Linux kernels take none on a deferred call once they have
+ * answered a probe of it. */
+int link_connect(const struct address *address, const void *words, size_t bytes,
+                 const char **problem)
 {
     struct addrinfo *found;
     int link = -1, error = resolve(address->host, address->port, &found);
@@ -207,7 +210,7 @@ int link_connect(const struct address *address, const char **problem)
         link = socket(to->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
         if (link >= 0) {
             set_patience(link, SO_SNDTIMEO, CONNECT_SECONDS);
-            if (connect(link, to->ai_addr, to->ai_addrlen))
+            if (connect(link, to->ai_addr, to->ai_addrlen) || !link_send(link, words, bytes))
                 link = discard(link);
         }
         if (link < 0)

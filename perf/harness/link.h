@@ -35,8 +35,9 @@ int lobby_next(struct lobby *lobby, double deadline, void *words, size_t bytes,
                struct address *peer);
 void lobby_close(struct lobby *lobby);
 
-/* Tries once. If it fails, returns -1 and says why. */
-int link_connect(const struct address *address, const char **problem);
+/* Tries once to connect and to say its first words. If it fails, returns -1 and says why. */
+int link_connect(const struct address *address, const void *words, size_t bytes,
+                 const char **problem);
 
 /* Whether there is something to receive, or the link has ended, by `deadline`. */
 bool link_wait(int link, double deadline);

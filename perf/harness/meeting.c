@@ -195,10 +195,9 @@ static int call_task_0(const struct meeting *meeting, struct answer *answer)
     const char *problem = "";
 
     for (int pause = 10000; clock_seconds() < deadline; pause += pause < 500000 ? pause : 0) {
-        int link = link_connect(address, &problem);
+        int link = link_connect(address, &meeting->hello, sizeof meeting->hello, &problem);
         if (link >= 0) {
-            if (link_send(link, &meeting->hello, sizeof meeting->hello) &&
-                receive_answer(link, deadline + GRACE_SECONDS, answer))
+            if (receive_answer(link, deadline + GRACE_SECONDS, answer))
                 return link;
             problem = "what listens there does not answer as this benchmark";
             close(link);
@@ -212,14 +211,14 @@ static int call_task_0(const struct meeting *meeting, struct answer *answer)
 
 static int call_parent(const struct meeting *meeting, struct seat parent)
 {
-    const char *problem = "it hung up";
+    const char *problem = "";
     int link = -1;
 
     if (!*parent.address.host)
         memcpy(parent.address.host, meeting->job->rendezvous.host, sizeof parent.address.host);
     for (int attempt = 0; attempt < 3 && link < 0; attempt++)
-        link = link_connect(&parent.address, &problem);
-    if (link < 0 || !link_send(link, &meeting->hello, sizeof meeting->hello))
+        link = link_connect(&parent.address, &meeting->hello, sizeof meeting->hello, &problem);
+    if (link < 0)
         refuse("rank %d cannot reach rank %d at %s port %d: %s. Hosts must reach each other on "
                "any TCP port",
                meeting->job->task, parent.task, parent.address.host, parent.address.port, problem);

@@ -19,7 +19,8 @@ ARGUMENTS: dict[str, str] = {
         choose whom to name, and guard no memory.
         """,
     r".*: st of member_store in lane_abandon ": """
-        A CPU thread reads this word unseen, to tell of a replay after teardown. It guards no memory.
+        A CPU thread reads this word unseen, to tell of a replay after teardown. It guards
+        no memory.
         """,
     r".*: ld of await_lines$": """
         These loads only decide when to poll again, and it is that poll which checks both flags and
