@@ -132,7 +132,8 @@ PORTABLE uint32_t team_stewards(void);
 PORTABLE void member_store(void *word, uint64_t value);
 PORTABLE uint64_t member_load(const void *word);
 
-/* Makes the member's later posts release all that the team did before its latest team_sync. */
+/* Makes the member's later posts release all that the team did before its latest team_sync,
+ * and the stewards before their latest stewards_sync. */
 PORTABLE void member_release(void);
 PORTABLE void member_post(void *word, uint64_t value);
 

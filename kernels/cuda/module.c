@@ -5,8 +5,9 @@ extern const char kernel_image[];
 enum { BRIEF_KERNEL = ALGORITHM_COUNT, BATCH_KERNEL, SETUP_KERNEL };
 
 #define NAME(constant, algorithm) "tutti_" #algorithm,
-static struct image image = {kernel_image,
-                             .names = {FOR_EACH_ALGORITHM(NAME) "tutti_exchange_brief", "tutti_batch", "tutti_setup"}};
+static struct image image = {
+    kernel_image,
+    .names = {FOR_EACH_ALGORITHM(NAME) "tutti_exchange_brief", "tutti_batch", "tutti_setup"}};
 
 enum status module_load(void)
 {

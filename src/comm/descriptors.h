@@ -4,13 +4,15 @@
 #define TUTTI_COMM_DESCRIPTORS_H
 
 #include "algorithms/cluster.h"
+#include "transports/network/network.h"
 
-#include <stddef.h>
+struct booking;
 
-/* Books one for each NIC and each rank in another domain than `rank`'s. If all that is booked and
- * open might not fit, it raises the soft limit, and warns if the hard one is too low as well. Gives
- * the count. */
-size_t descriptors_book(const struct cluster *cluster, uint32_t rank, uint32_t nics);
-void descriptors_unbook(size_t count);
+/* Adds to a booking, which begins as NULL, one network's connection to each rank in another domain
+ * than `rank`'s. If all that is booked and open might not fit, it raises the soft limit, and warns
+ * if the hard one is too low as well. */
+enum status descriptors_book(struct booking **booking, const struct cluster *cluster, uint32_t rank,
+                             const struct network_address *addresses);
+void descriptors_unbook(struct booking *booking);
 
 #endif

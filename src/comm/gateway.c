@@ -3,18 +3,18 @@
 #include "src/base/log.h"
 #include "src/base/span.h"
 #include "src/comm/carrier.h"
-#include "src/comm/descriptors.h"
 #include "src/comm/executor.h"
 #include "src/comm/health/watch.h"
 #include "transports/proxy/proxy.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 struct gateway {
     struct comm *comm;
     struct carrier carrier;
     struct reservation desks, pool;
-    size_t booked_descriptors;
+    struct booking *booking;
     struct shift shifts[MAX_STRIPES];
     struct network_address addresses[MAX_STRIPES];
 
@@ -69,6 +69,24 @@ static void close_clerks(struct gateway *gateway)
     gateway->comm->executor->release(gateway->comm, &gateway->pool);
 }
 
+/* Host ranks do their own network's work, and would take turns on a connection that they shared. So
+ * only those that one thread has made share. */
+struct network_options gateway_network(const struct comm *comm, const struct carrier *carrier,
+                                       uint32_t stripe, struct region region,
+                                       const struct bootstrap *bootstrap)
+{
+    return (struct network_options){carrier->transport,
+                                    carrier->nics[stripe],
+                                    region,
+                                    .token = bootstrap->token,
+                                    bootstrap->rank,
+                                    bootstrap->ranks,
+                                    bootstrap->address,
+                                    &bootstrap->tree.guard,
+                                    .group =
+                                        comm->profile.on_gpu ? UINT64_MAX : (uint64_t)gettid()};
+}
+
 static enum status open_clerks(struct gateway *gateway, const struct bootstrap *bootstrap,
                                const struct carrier *carrier, bool on_gpu)
 {
@@ -76,15 +94,13 @@ static enum status open_clerks(struct gateway *gateway, const struct bootstrap *
     struct pool pool = carrier_pool(carrier, &comm->model);
     TRY(comm->executor->reserve(comm, pool_bytes(&pool), on_gpu, &gateway->pool));
     for (uint32_t stripe = 0; stripe < carrier->stripes; stripe++) {
-        struct clerk_options options = {{carrier->transport, carrier->nics[stripe],
-                                         gateway->pool.region, .token = bootstrap->token,
-                                         bootstrap->rank, bootstrap->ranks, bootstrap->address,
-                                         &bootstrap->tree.guard},
-                                        pool,
-                                        stripe,
-                                        gateway_desks(gateway),
-                                        give_up,
-                                        gateway};
+        struct clerk_options options = {
+            gateway_network(comm, carrier, stripe, gateway->pool.region, bootstrap),
+            pool,
+            stripe,
+            gateway_desks(gateway),
+            give_up,
+            gateway};
         TRY(clerk_open(&options, &gateway->shifts[stripe].clerk, &gateway->addresses[stripe]));
     }
     return STATUS_OK;
@@ -135,15 +151,18 @@ static enum status open_or_fall_back(struct gateway *gateway, struct bootstrap *
     return STATUS_OK;
 }
 
-static enum status introduce(struct gateway *gateway, struct bootstrap *bootstrap, uint32_t stripe)
+enum status gateway_introduce(const struct comm *comm, struct bootstrap *bootstrap,
+                              struct network *network, const struct network_address *own,
+                              struct booking **booking)
 {
     struct network_address *all = calloc(bootstrap->ranks, sizeof *all);
     if (!all)
         return fail_out_of_memory();
-    enum status status =
-        bootstrap_allgather(bootstrap, &gateway->addresses[stripe], all, sizeof *all);
+    enum status status = bootstrap_allgather(bootstrap, own, all, sizeof *all);
     if (status == STATUS_OK)
-        status = network_introduce(clerk_network(gateway->shifts[stripe].clerk), all);
+        status = descriptors_book(booking, &comm->model.cluster, bootstrap->rank, all);
+    if (status == STATUS_OK)
+        status = network_introduce(network, all);
     free(all);
     return status;
 }
@@ -179,8 +198,6 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
     announce(gateway, &carrier);
 
     gateway->carrier = carrier;
-    gateway->booked_descriptors =
-        descriptors_book(&model->cluster, bootstrap->rank, carrier.stripes);
     model->nic_rate = carrier.rate;
     comm->pool_on_gpu_bytes = gateway->pool.region.on_gpu ? gateway->pool.region.bytes : 0;
     comm_domain(comm)->uplink = (struct uplink){(struct desk *)gateway->desks.for_kernels,
@@ -195,7 +212,8 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
             comm->profile.on_gpu ? comm->profile.settings.values[SETTING_PROXY_SPIN] : 0;
         shift->outlook = look_out;
         shift->owner = gateway;
-        TRY(introduce(gateway, bootstrap, stripe));
+        TRY(gateway_introduce(comm, bootstrap, clerk_network(shift->clerk),
+                              &gateway->addresses[stripe], &gateway->booking));
         TRY(proxy_join(shift, &carrier.nics[stripe]));
     }
     return STATUS_OK;
@@ -220,7 +238,7 @@ void gateway_close(struct comm *comm)
         return;
     close_clerks(comm->gateway);
     comm->executor->release(comm, &comm->gateway->desks);
-    descriptors_unbook(comm->gateway->booked_descriptors);
+    descriptors_unbook(comm->gateway->booking);
     free(comm->gateway);
     comm->gateway = NULL;
 }

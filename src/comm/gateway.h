@@ -4,6 +4,7 @@
 #define TUTTI_COMM_GATEWAY_H
 
 #include "src/comm/comm.h"
+#include "src/comm/descriptors.h"
 
 /* All ranks call this together. It completes the model and the domain's uplink. Whether it succeeds
  * or not, gateway_close undoes it. */
@@ -11,6 +12,15 @@ enum status gateway_open(struct comm *comm, struct bootstrap *bootstrap,
                          const struct profile *profiles);
 
 const struct carrier *gateway_carrier(const struct gateway *gateway);
+
+/* For any network of the communicator: its options but for the events, and then, on all ranks
+ * together, the exchange of addresses. */
+struct network_options gateway_network(const struct comm *comm, const struct carrier *carrier,
+                                       uint32_t stripe, struct region region,
+                                       const struct bootstrap *bootstrap);
+enum status gateway_introduce(const struct comm *comm, struct bootstrap *bootstrap,
+                              struct network *network, const struct network_address *own,
+                              struct booking **booking);
 
 /* Whether a send of that length might end before its receive has begun. */
 bool gateway_may_send_unasked(const struct gateway *gateway, uint64_t bytes);

@@ -2,6 +2,7 @@
  * and this file plays its kernel. */
 #include "tests/fuzz/scenes.h"
 #include "transports/network/switchboard.h"
+#include "transports/network/trunk.h"
 #include "transports/proxy/notes.h"
 #include "transports/proxy/porter.h"
 
@@ -40,9 +41,7 @@ static void say_greeting(enum manner manner, uint32_t rank)
 static void say_put(uint64_t to, uint32_t bytes, uint32_t signal)
 {
     static const char data[SLOT_BYTES];
-    SAY(uint64_t, to);
-    SAY(uint32_t, bytes);
-    SAY(uint32_t, signal);
+    SAY(struct frame_header, to, bytes, signal);
     script_say(data, bytes);
 }
 
@@ -161,7 +160,8 @@ bool play_porter(void)
     struct network_address addresses[RANKS];
     insist(porter_open(&options, &porter, addresses) == STATUS_OK);
     addresses[1] = addresses[2] = addresses[0];
-    insist(porter_introduce(porter, addresses) == STATUS_OK);
+    insist(network_introduce(porter_network(porter), addresses) == STATUS_OK);
+    porter_greet(porter);
     for (int step = 0; step < STEPS; step++, stage_pass_time(1))
         porter_work(porter, step < STEPS - 2 ? OUTLOOK_WORK : OUTLOOK_ENDED);
     porter_close(porter);

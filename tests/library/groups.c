@@ -60,7 +60,8 @@ TestOnBoth(messages_large)
 }
 
 /* Rank 0 sends call by call and laps its rings, since the receivers are late. Rank 1 also goes call
- * by call, and rank 2 in one group, so a GPU's brief exchanges meet both kinds. Then all goes back. */
+ * by call, and rank 2 in one group, so a GPU's brief exchanges meet both kinds. Then all goes back.
+ */
 static void stream_short_messages(struct rank *rank)
 {
     static const size_t short_lengths[] = {512, 0, 1, 256, 127, 16, 400, 129, 240};

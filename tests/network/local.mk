@@ -8,7 +8,7 @@ check_PROGRAMS += tests/network/suite
 TESTS += $(network_tests)
 tests_network_suite_SOURCES = tests/network/calls.c tests/network/cluster.c \
 	tests/network/cluster.h tests/network/endings.c tests/network/loading.c tests/network/puts.c \
-	tests/network/winding.c tests/network/winding.h tests/network/wraps.c
+	tests/network/sharing.c tests/network/winding.c tests/network/winding.h tests/network/wraps.c
 tests_network_suite_CPPFLAGS = $(criterion_cppflags)
 tests_network_suite_LDADD = libcore.la $(CRITERION_LIBS) -ldl
 tests_network_suite_LDFLAGS = -no-install

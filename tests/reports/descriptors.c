@@ -4,7 +4,11 @@
 #include <dirent.h>
 #include <sys/resource.h>
 
-enum { RANKS = 12, COMMUNICATORS = 6, WEIGHED_RANK = RANKS - 1 };
+enum { RANKS = 32, COMMUNICATORS = 6, WEIGHED_RANK = RANKS - 1 };
+
+/* Beyond what making the communicators takes: for fewer connections than there are peers, and for
+ * half of those that the communicators would have if each had its own. */
+enum { TIGHT = RANKS / 2, SNUG = COMMUNICATORS * RANKS / 2 };
 
 static int count_open(void)
 {
@@ -17,14 +21,13 @@ static int count_open(void)
     return count;
 }
 
-/* The limit leaves room for making the communicators, but not for connecting all their ranks. */
-static void make_many(struct rank *rank, bool may_raise, struct rank made[COMMUNICATORS])
+static void make_many(struct rank *rank, int room, bool may_raise, struct rank made[COMMUNICATORS])
 {
     int before = count_open();
     made[0] = twin_of(rank);
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = before + COMMUNICATORS * (count_open() - before) + 3 * RANKS;
+    limit.rlim_cur = before + COMMUNICATORS * (count_open() - before) + room;
     limit.rlim_max = may_raise ? limit.rlim_max : limit.rlim_cur;
     require(rank->rank != WEIGHED_RANK || setrlimit(RLIMIT_NOFILE, &limit) == 0, "no limit is set");
     for (int i = 1; i < COMMUNICATORS; i++)
@@ -48,10 +51,10 @@ static void run_on_hosts(void (*body)(struct rank *rank))
     run_job((struct job){&host_memory, RANKS, .hosts = hosts, .body = body});
 }
 
-static void connect_to_all(struct rank *rank)
+static void connect_to_all(struct rank *rank, int room, bool may_raise)
 {
     struct rank made[COMMUNICATORS];
-    make_many(rank, true, made);
+    make_many(rank, room, may_raise, made);
     for (int i = 0; i < COMMUNICATORS; i++)
         for (int peer = 0; peer < WEIGHED_RANK; peer++)
             run_trials(&made[i],
@@ -61,16 +64,32 @@ static void connect_to_all(struct rank *rank)
     destroy_all(made);
 }
 
+static void connect_under_a_hard_limit(struct rank *rank)
+{
+    connect_to_all(rank, SNUG, false);
+}
+
+Test(host, communicators_share_their_connections)
+{
+    run_on_hosts(connect_under_a_hard_limit);
+    cr_assert_eq(times_logged("descriptors"), 0, "%s", log_so_far());
+}
+
+static void connect_under_a_soft_limit(struct rank *rank)
+{
+    connect_to_all(rank, TIGHT, true);
+}
+
 Test(host, init_raises_a_soft_limit_that_later_connections_would_meet)
 {
-    run_on_hosts(connect_to_all);
+    run_on_hosts(connect_under_a_soft_limit);
     cr_assert_eq(times_logged("descriptors"), 0, "%s", log_so_far());
 }
 
 static void connect_to_few(struct rank *rank)
 {
     struct rank made[COMMUNICATORS];
-    make_many(rank, false, made);
+    make_many(rank, TIGHT, false, made);
     for (int i = 0; i < COMMUNICATORS; i++)
         add_up(&made[i]);
     destroy_all(made);

@@ -135,8 +135,8 @@ Test(faults, a_link_whose_port_fails_before_it_starts_does_not_start)
     cr_assert_eq(transport_verbs.link_open(ends[0].endpoint, 0, ends[0].links, &card), STATUS_OK);
     control->order("down a");
     RUN_UNTIL(ends[0].broken);
-    int line = socket(AF_UNIX, SOCK_STREAM, 0);
-    cr_assert_eq(transport_verbs.link_start(ends[0].links[0], &card, (struct stream){line, NULL}),
+    cr_assert_eq(circuit_open(ends[0].hub, ends[0].circuits), STATUS_OK);
+    cr_assert_eq(transport_verbs.link_start(ends[0].links[0], &card, ends[0].circuits[0]),
                  STATUS_SYSTEM);
     EXPECT_WORDS(failure_text(), "a:1 is down");
     rig_close();

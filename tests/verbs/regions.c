@@ -112,8 +112,7 @@ Test(regions, are_flushed_for_a_peer_that_has_left)
     start_on_gpus("2", true);
     rig_open();
     send_unnoticed(10);
-    transport_verbs.link_close(ends[0].links[0]);
-    ends[0].links[0] = NULL;
+    end_unlink(&ends[0], 0);
     control->pause(true);
     for (int64_t end = now_ms() + 20; now_ms() < end;)
         rig_step();

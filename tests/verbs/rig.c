@@ -80,6 +80,8 @@ enum status rig_open_ends(void)
         struct network_events events = {&ends[i], on_signalled, on_sent, on_broken};
         TRY(transport_verbs.open(&nics[i * (count - 1)], &ends[i].region, &events,
                                  &ends[i].endpoint));
+        cr_assert_eq(hub_open(&(struct hub_key){.guard = &(struct guard){0}}, &ends[i].hub),
+                     STATUS_OK);
     }
     return STATUS_OK;
 }
@@ -94,19 +96,32 @@ enum status rig_link(uint32_t link)
     ends[0].socket = sockets[0];
     ends[1].socket = sockets[1];
     struct failure failure = {0};
-    for (int i = 0; i < 2; i++)
-        failure_keep_first(&failure, transport_verbs.link_start(ends[i].links[link], &cards[1 - i],
-                                                                (struct stream){sockets[i], NULL}));
+    for (int i = 0; i < 2; i++) {
+        struct circuit **circuit = &ends[i].circuits[link];
+        cr_assert_eq(circuit_open(ends[i].hub, circuit), STATUS_OK);
+        cr_assert_eq(
+            circuit_settle(*circuit, &(struct splice){0}, (struct stream){sockets[i], NULL}),
+            STATUS_OK);
+        failure_keep_first(
+            &failure, transport_verbs.link_start(ends[i].links[link], &cards[1 - i], *circuit));
+    }
     return failure_restore(&failure);
+}
+
+void end_unlink(struct end *end, uint32_t link)
+{
+    if (end->links[link])
+        transport_verbs.link_close(end->links[link]);
+    if (end->circuits[link])
+        circuit_close(end->circuits[link]);
+    end->links[link] = NULL;
+    end->circuits[link] = NULL;
 }
 
 void rig_unlink(uint32_t link)
 {
-    for (struct end *end = ends; end < ends + 2; end++) {
-        if (end->links[link])
-            transport_verbs.link_close(end->links[link]);
-        end->links[link] = NULL;
-    }
+    end_unlink(&ends[0], link);
+    end_unlink(&ends[1], link);
 }
 
 void rig_open(void)
@@ -122,7 +137,9 @@ void rig_close(void)
     for (struct end *end = ends; end < ends + 2; end++) {
         if (end->endpoint)
             transport_verbs.close(end->endpoint);
+        hub_close(end->hub);
         end->endpoint = NULL;
+        end->hub = NULL;
     }
     cr_assert_eq(control->objects(), 0);
 }

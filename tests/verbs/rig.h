@@ -4,7 +4,7 @@
 
 #include "src/bootstrap/patience.h"
 #include "tests/verbs/double/control.h"
-#include "transports/network/transport.h"
+#include "transports/network/hub.h"
 
 #include <criterion/criterion.h>
 
@@ -16,7 +16,9 @@ struct end {
     struct region region;           /* sources in the first half, and targets in the second */
     char *view;                     /* the region, as a kernel would see it */
     struct link *links[MOST_LINKS]; /* a link's peer is its place here */
-    int socket;                     /* of the latest link */
+    struct hub *hub;
+    struct circuit *circuits[MOST_LINKS];
+    int socket; /* of the latest link */
     uint32_t next_source;
     unsigned puts, signals, sent, broken;
     unsigned early_signals; /* that came before their data */
@@ -36,6 +38,7 @@ void end_move_to_gpu(struct end *end, bool needs_flush);
 enum status rig_open_ends(void);
 enum status rig_link(uint32_t link);
 void rig_unlink(uint32_t link);
+void end_unlink(struct end *end, uint32_t link);
 
 /* Opens the ends and link 0, which must work. */
 void rig_open(void);

@@ -95,6 +95,17 @@ void adapters_close(struct adapters *adapters)
     free(adapters->all);
 }
 
+static enum status open_link(const struct adapters *adapters, struct endpoint *endpoint,
+                             uint32_t peer, struct mooring *mooring)
+{
+    TRY(circuit_open(adapters->hub, &mooring->circuit));
+    enum status status =
+        adapters->transport->link_open(endpoint, peer, &mooring->link, &mooring->card);
+    if (status != STATUS_OK)
+        circuit_close(mooring->circuit);
+    return status;
+}
+
 static bool try_link(struct adapters *adapters, uint32_t place, uint32_t peer,
                      struct mooring *mooring)
 {
@@ -103,8 +114,7 @@ static bool try_link(struct adapters *adapters, uint32_t place, uint32_t peer,
         return false;
     enum status status = open_endpoint(adapters, adapter);
     if (status == STATUS_OK)
-        status =
-            adapters->transport->link_open(adapter->endpoint, peer, &mooring->link, &mooring->card);
+        status = open_link(adapters, adapter->endpoint, peer, mooring);
     adapter->failure.status = STATUS_OK;
     failure_keep_first(&adapter->failure, status);
     if (status != STATUS_OK) {
@@ -133,6 +143,7 @@ void adapters_unlink(struct adapters *adapters, struct mooring *mooring)
     if (!mooring->link)
         return;
     adapters->transport->link_close(mooring->link);
+    circuit_close(mooring->circuit);
     adapters->all[mooring->place].links--;
     mooring->link = NULL;
 }

@@ -3,7 +3,7 @@
 #ifndef TUTTI_TRANSPORTS_NETWORK_ADAPTERS_H
 #define TUTTI_TRANSPORTS_NETWORK_ADAPTERS_H
 
-#include "transports/network/transport.h"
+#include "transports/network/circuit.h"
 
 enum { HOME = 0 };
 
@@ -20,6 +20,7 @@ struct adapters {
     const struct transport *transport;
     struct region region;
     struct network_events events;
+    struct hub *hub;
 
     struct adapter *all;
     uint32_t count;
@@ -31,9 +32,10 @@ struct mooring {
     struct link *link; /* or NULL */
     uint32_t place;
     struct card card;
+    struct circuit *circuit;
 };
 
-/* Takes a struct with its first three fields set. Close it even on failure, after its links. */
+/* Takes a struct with its first four fields set. Close it even on failure, after its links. */
 enum status adapters_open(struct adapters *adapters, const struct nic *home);
 void adapters_close(struct adapters *adapters);
 

@@ -1,6 +1,6 @@
 /* A link comes up in three steps. The caller greets with its card. The callee starts its end and
  * answers with its own. The caller starts, and its first put, which is empty, says so. That word
- * goes through the link because the stream is the transport's by then.
+ * goes through the link because the call is over by then.
  *
  * A link that fails is made again in the same way, and each end also says how many signals it has
  * heard. The other then takes that many of its puts as sent, and repeats the rest.
@@ -22,7 +22,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TICK_MS = 250, KNOCK_MS = 1000 };
+enum { TICK_MS = 250, KNOCK_MS = 1000, TRUNK_MS = 2 };
 
 static const struct transport *transport_of(const struct connection *connection)
 {
@@ -288,29 +288,52 @@ static void take_offer(struct connection *connection, const struct offer *offer)
         outage_hear(&connection->outage, connection->peer, &offer->card);
 }
 
-static enum status start_link(struct connection *connection, struct call *call)
+static void take_as_answered(struct connection *connection, const struct call *call)
 {
-    struct offer offer = call->greeting.offer;
-    struct stream stream = switchboard_hand_over(&connection->network->board, call);
+    const struct offer *offer = &call->greeting.offer;
+    connection->mooring.link->address = socket_peer(call->stream.socket);
     if (!connection->keeps_copies)
         connection->home = connection->route.place;
     connection->keeps_copies |=
-        connection->network->has_spare_interface && offer.has_spare_interface;
+        connection->network->has_spare_interface && offer->has_spare_interface;
     if (connection->keeps_copies)
-        socket_limit_silence(stream.socket, TRIAL_MS);
+        socket_limit_silence(call->stream.socket, TRIAL_MS);
+    else if (!transport_of(connection)->link_backlog) /* a notice on its way suspends the probes */
+        socket_limit_silence(call->stream.socket, HOST_GONE_MS);
     connection->stage = STAGE_ANSWERED;
     connection->homing_ms = NEVER;
-    connection->peers_dials = offer.dials;
+    connection->peers_dials = offer->dials;
     connection->due_ms = NEVER;
     if (connection->outage.lasts)
         wake_in(connection, TRIAL_MS);
-    return transport_of(connection)->link_start(connection->mooring.link, &offer.card, stream);
+}
+
+static enum status start_link(const struct connection *connection, const struct card *other)
+{
+    const struct mooring *mooring = &connection->mooring;
+    return transport_of(connection)->link_start(mooring->link, other, mooring->circuit);
+}
+
+/* Frees the call. */
+static enum status settle(struct connection *connection, struct call *call)
+{
+    struct splice other = call->greeting.offer.splice;
+    return circuit_settle(connection->mooring.circuit, &other,
+                          switchboard_hand_over(&connection->network->board, call));
+}
+
+/* In an outage, any trunk might take the path that has failed. */
+static uint64_t hub_to_share_with(const struct connection *connection)
+{
+    return connection->outage.lasts ? NO_HUB : address_of(connection)->hub;
 }
 
 static enum status dial_at(struct connection *connection, uint32_t place, bool wants_link)
 {
     connection->dials++;
     struct offer offer = wants_link ? offer_of(connection) : refusal_of(connection);
+    if (wants_link)
+        offer.splice = circuit_propose(connection->mooring.circuit, hub_to_share_with(connection));
     TRY(switchboard_dial(&connection->network->board, connection->peer, address_of(connection),
                          place, &offer, &connection->dial));
     if (connection->keeps_copies)
@@ -331,6 +354,11 @@ static enum status begin_attempt(struct connection *connection)
     if (!network->addresses || connection->peer == network->options.rank)
         return fail(STATUS_INTERNAL, "There is no address at which to call rank %u.",
                     connection->peer);
+    if (!connection->outage.lasts &&
+        hub_expects_trunk(network->adapters.hub, address_of(connection)->hub)) {
+        wake_in(connection, TRUNK_MS);
+        return STATUS_OK;
+    }
     enum status status = adapters_link(&network->adapters, connection->outage.attempt,
                                        connection->peer, &connection->mooring);
     if (status != STATUS_OK && !may_pass(connection, status))
@@ -414,7 +442,11 @@ static void take_answer(struct connection *connection, struct call *call)
     }
     connection->dial = NULL;
     end_dials(connection);
-    enum status status = start_link(connection, call);
+    struct card other = answer->card;
+    take_as_answered(connection, call);
+    enum status status = settle(connection, call);
+    if (status == STATUS_OK)
+        status = start_link(connection, &other);
     if (status != STATUS_OK) {
         connection_take_failure(connection, status);
         return;
@@ -425,17 +457,21 @@ static void take_answer(struct connection *connection, struct call *call)
     connection_check(connection, status == STATUS_OK ? resume(connection) : status);
 }
 
-/* The answer follows the start, since the caller may put as soon as it has it. The link has had no
- * progress yet in which to use the stream or to close it. */
+/* The answer follows the start, since the caller may put as soon as it has it. It precedes the
+ * settling, since other threads may then write to the stream. */
 static enum status answer(struct connection *connection, struct call *call)
 {
-    struct stream stream = call->stream;
-    struct address_text address = socket_peer(stream.socket);
+    struct switchboard *board = &connection->network->board;
     struct offer offer = offer_of(connection);
-    TRY(start_link(connection, call));
-    if (!switchboard_answer(&connection->network->board, stream, connection->peer, &offer))
-        return socket_lost(connection->peer, &address, errno);
-    return STATUS_OK;
+    offer.splice = circuit_answer(connection->mooring.circuit, &call->greeting.offer.splice);
+    take_as_answered(connection, call);
+    enum status status = start_link(connection, &call->greeting.offer.card);
+    if (status == STATUS_OK && !switchboard_answer(board, call->stream, connection->peer, &offer))
+        status = socket_lost(connection->peer, &connection->mooring.link->address, errno);
+    if (status == STATUS_OK)
+        return settle(connection, call);
+    switchboard_hang_up(board, call);
+    return status;
 }
 
 /* At first each end takes its home if it can. After that the caller goes round its NICs, and the

@@ -1,5 +1,7 @@
 # The network's common part, TCP and UCX.
 libcore_la_SOURCES += transports/network/adapters.c transports/network/adapters.h \
+	transports/network/circuit.c transports/network/circuit.h transports/network/hub.c \
+	transports/network/hub.h transports/network/trunk.c transports/network/trunk.h \
 	transports/network/connection.c transports/network/connection.h \
 	transports/network/copies.c transports/network/copies.h \
 	transports/network/network.c transports/network/outage.c transports/network/outage.h \

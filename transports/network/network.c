@@ -1,6 +1,7 @@
 #include "transports/network/connection.h"
 
 #include "src/base/clock.h"
+#include "transports/network/hub.h"
 #include "transports/network/tcp/interfaces.h"
 
 #include <stdlib.h>
@@ -112,10 +113,22 @@ static bool has_spare_interface(const struct network *network)
            network->options.transport->list(nics, &count) == STATUS_OK && count > 1;
 }
 
+/* A TCP link that can move needs a connection of its own to move with. */
+static enum status find_hub(struct network *network)
+{
+    const struct network_options *options = &network->options;
+    struct hub_key key = {network->has_spare_interface ? 0 : options->group, options->transport,
+                          options->nic, &network->board.guard};
+    TRY(hub_open(&key, &network->adapters.hub));
+    network->board.address.hub = hub_name(network->adapters.hub);
+    return STATUS_OK;
+}
+
 static enum status set_up(struct network *network)
 {
     TRY(switchboard_open(&network->board));
     network->has_spare_interface = has_spare_interface(network);
+    TRY(find_hub(network));
     int64_t seconds;
     TRY(setting_read(SETTING_PATH_TIMEOUT, &seconds));
     network->patience_ms = seconds ? 1000 * seconds : NEVER;
@@ -164,6 +177,7 @@ void network_close(struct network *network)
         free(network->connections[peer]);
     }
     adapters_close(&network->adapters);
+    hub_close(network->adapters.hub);
     switchboard_close(&network->board);
     free(network->connections);
     free(network->addresses);

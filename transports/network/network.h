@@ -17,6 +17,7 @@ struct network_address {
     struct outlet listeners[MAX_LISTENERS];
     uint32_t count;
     uint64_t number; /* of its door, at random, since a rank may have several networks */
+    uint64_t hub;    /* its name */
 };
 
 struct network_options {
@@ -28,13 +29,17 @@ struct network_options {
     uint32_t rank, ranks;
     union address listener;    /* this rank's own, with port 0. It listens on others too. */
     const struct guard *guard; /* or NULL for none. It is copied. Only TCP can obey one. */
+
+    /* The networks of a process that have the same transport, NIC and guard, and the same group
+     * other than 0, share their connections. */
+    uint64_t group;
 };
 
 enum status network_open(const struct network_options *options, struct network **network,
                          struct network_address *address);
 
-/* Drops what is unsent, with no event. Afterwards nothing touches the region. A put is sure to
- * outlive this only if the peer has answered it: `sent` does not say that it arrived. */
+/* What is unsent may be dropped, with no event. Afterwards nothing touches the region. A put is
+ * sure to outlive this only if the peer has answered it: `sent` does not say that it arrived. */
 void network_close(struct network *network);
 
 /* How the NIC reaches the region, for the log. */

@@ -12,7 +12,11 @@ static void set(int socket, int level, int option, int value)
 /* The peer's kernel answers the probes, so a process that is merely stopped passes them. */
 void socket_prepare(int socket)
 {
-    enum { QUIET_SECONDS = 30, PROBE_SECONDS = 10, PROBES = 6 };
+    enum {
+        QUIET_SECONDS = 30,
+        PROBE_SECONDS = 10,
+        PROBES = (HOST_GONE_MS / 1000 - QUIET_SECONDS) / PROBE_SECONDS
+    };
     set(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     set(socket, IPPROTO_TCP, TCP_KEEPIDLE, QUIET_SECONDS);
     set(socket, IPPROTO_TCP, TCP_KEEPINTVL, PROBE_SECONDS);
@@ -68,7 +72,7 @@ enum status socket_shortage(const char *action, uint32_t wanted)
         return fail_to(action);
     return fail(STATUS_SYSTEM,
                 "Cannot %s: all %llu descriptors that this process may have are in use, and it "
-                "needs %llu or more: one for each peer, NIC and communicator. Raise `ulimit -n`.",
+                "needs %llu or more: at least one for each peer and NIC. Raise `ulimit -n`.",
                 action, (unsigned long long)limit.rlim_cur,
                 (unsigned long long)limit.rlim_cur + wanted);
 }

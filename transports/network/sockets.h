@@ -8,7 +8,8 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
-/* Turns off Nagle's delay, and has the kernel notice a host that is gone. */
+/* Turns off Nagle's delay, and has the kernel notice a host that is gone, in about so long. */
+enum { HOST_GONE_MS = 90000 };
 void socket_prepare(int socket);
 
 /* Has the connection fail once what it sends has gone unacknowledged for so long. */

@@ -3,6 +3,7 @@
 #ifndef TUTTI_TRANSPORTS_NETWORK_SWITCHBOARD_H
 #define TUTTI_TRANSPORTS_NETWORK_SWITCHBOARD_H
 
+#include "transports/network/circuit.h"
 #include "transports/network/network.h"
 
 /* What one end of a link that is to be made says of itself. */
@@ -14,6 +15,7 @@ struct offer {
     uint64_t heard;   /* signals from the other */
     uint64_t nic;     /* its mark */
     uint64_t has_spare_interface;
+    struct splice splice;
     struct card card;
 };
 

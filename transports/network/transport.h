@@ -5,6 +5,7 @@
 
 #include "src/base/nic.h"
 #include "src/base/status.h"
+#include "src/bootstrap/address.h"
 #include "src/bootstrap/stream.h"
 
 #include <stdbool.h>
@@ -62,6 +63,8 @@ struct endpoint {
 struct link {
     uint32_t peer;
     bool beyond_repair; /* it broke since its peer has gone, or for a mistake that would recur */
+    struct address_text address; /* the peer's, from the start on */
+    struct circuit *circuit;     /* likewise */
 };
 
 struct transport {
@@ -78,21 +81,22 @@ struct transport {
     void (*close)(struct endpoint *endpoint);
 
     /* Each end opens, and starts once it has the other's card. Neither puts until both have
-     * started. `stream` joins the two ends; the link owns it from the call on, whatever comes of
-     * that. Only TCP is given one under TLS. */
+     * started. `circuit` joins the two ends, and is closed right after the link. */
     enum status (*link_open)(struct endpoint *endpoint, uint32_t peer, struct link **link,
                              struct card *own);
-    enum status (*link_start)(struct link *link, const struct card *other, struct stream stream);
+    enum status (*link_start)(struct link *link, const struct card *other, struct circuit *circuit);
 
     /* Ends a link for this thread's latest failure. `broken` follows, as for any other. Only a
      * transport whose links can be mended has this. */
     void (*link_cut)(struct link *link, enum status status);
 
     /* Such a transport has this unless its `sent` means "arrived". Of all that the link has sent,
-     * only so many bytes at the end could be lost with it. Its data takes the path of `stream`. */
+     * only so many bytes at the end could be lost with it. Its data takes the path of its circuit.
+     */
     size_t (*link_backlog)(const struct link *link);
 
-    /* Drops what is unsent, with no event. Afterwards the link writes nothing to the region. */
+    /* Drops what is unsent, with no event. Once its circuit is closed too, the link writes
+     * nothing to the region. */
     void (*link_close)(struct link *link);
 
     /* Only queues, however many are queued already. The next `progress` sends them together. */

@@ -156,13 +156,16 @@ void porter_close(struct porter *porter)
     free(porter);
 }
 
-enum status porter_introduce(struct porter *porter, const struct network_address *addresses)
+struct network *porter_network(const struct porter *porter)
 {
-    TRY(network_introduce(porter->network, addresses));
+    return porter->network;
+}
+
+void porter_greet(struct porter *porter)
+{
     for (uint32_t rank = 0; rank < porter->options.docks.ranks; rank++)
         if (porter->options.partners[rank].sends[TRIP_OUT])
             tell(porter, rank, CALL_COURTESY, NOTE_GREETING);
-    return STATUS_OK;
 }
 
 static bool serve_dock(struct porter *porter, uint32_t number)

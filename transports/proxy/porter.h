@@ -35,8 +35,10 @@ enum status porter_open(const struct porter_options *options, struct porter **po
                         struct network_address *address);
 void porter_close(struct porter *porter);
 
-/* Starts to connect to all that will send to it. */
-enum status porter_introduce(struct porter *porter, const struct network_address *addresses);
+struct network *porter_network(const struct porter *porter);
+
+/* Starts to connect to all that will send to it, once its network has their addresses. */
+void porter_greet(struct porter *porter);
 
 /* These are as a clerk's. */
 bool porter_work(struct porter *porter, enum outlook outlook);

@@ -1,7 +1,6 @@
 #include "src/comm/experts/wharf.h"
 
 #include "src/comm/carrier.h"
-#include "src/comm/descriptors.h"
 #include "src/comm/experts/routers.h"
 #include "src/comm/gateway.h"
 #include "src/comm/health/watch.h"
@@ -15,7 +14,7 @@ struct wharf {
     struct router *router;
     struct docks docks;
     struct reservation depot;
-    size_t booked_descriptors;
+    struct booking *booking;
     struct stripe {
         struct wharf *wharf;
         struct shift shift;
@@ -71,27 +70,14 @@ static void give_up(void *owner, uint32_t peer, enum status status)
     watch_lose_link(router->comm, peer, status);
 }
 
-static enum status introduce(struct porter *porter, const struct network_address *own,
-                             struct bootstrap *bootstrap)
-{
-    struct network_address *all = calloc(bootstrap->ranks, sizeof *all);
-    if (!all)
-        return fail_out_of_memory();
-    enum status status = bootstrap_allgather(bootstrap, own, all, sizeof *all);
-    if (status == STATUS_OK)
-        status = porter_introduce(porter, all);
-    free(all);
-    return status;
-}
-
 static enum status open_stripe(struct wharf *wharf, const struct carrier *carrier, uint32_t stripe,
                                struct bootstrap *bootstrap)
 {
+    const struct comm *comm = wharf->router->comm;
     struct shift *shift = &wharf->stripes[stripe].shift;
     struct network_address address;
     struct porter_options options = {
-        {carrier->transport, carrier->nics[stripe], wharf->depot.region, .token = bootstrap->token,
-         bootstrap->rank, bootstrap->ranks, bootstrap->address, &bootstrap->tree.guard},
+        gateway_network(comm, carrier, stripe, wharf->depot.region, bootstrap),
         wharf->docks,
         stripe,
         carrier->stripes,
@@ -101,8 +87,10 @@ static enum status open_stripe(struct wharf *wharf, const struct carrier *carrie
         give_up,
         wharf};
     TRY(porter_open(&options, &shift->porter, &address));
-    TRY(introduce(shift->porter, &address, bootstrap));
-    shift->spin_ms = wharf->router->comm->profile.settings.values[SETTING_PROXY_SPIN];
+    TRY(gateway_introduce(comm, bootstrap, porter_network(shift->porter), &address,
+                          &wharf->booking));
+    porter_greet(shift->porter);
+    shift->spin_ms = comm->profile.settings.values[SETTING_PROXY_SPIN];
     shift->outlook = look_out;
     shift->owner = &wharf->stripes[stripe];
     wharf->stripes[stripe].wharf = wharf;
@@ -130,7 +118,6 @@ enum status wharf_open(struct router *router, struct docks docks, struct bootstr
 
     const struct carrier *carrier = gateway_carrier(comm->gateway);
     uint32_t stripes = smaller(carrier->stripes, docks.lanes);
-    wharf->booked_descriptors = descriptors_book(&comm->model.cluster, bootstrap->rank, stripes);
     for (uint32_t stripe = 0; stripe < stripes; stripe++)
         TRY(open_stripe(wharf, carrier, stripe, bootstrap));
     return STATUS_OK;
@@ -164,7 +151,7 @@ void wharf_close(struct router *router)
         return;
     wharf_leave(router);
     router->comm->executor->release(router->comm, &wharf->depot);
-    descriptors_unbook(wharf->booked_descriptors);
+    descriptors_unbook(wharf->booking);
     free(wharf);
     router->wharf = NULL;
 }

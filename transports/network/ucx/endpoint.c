@@ -1,6 +1,5 @@
 #include "transports/network/ucx/endpoint.h"
 
-#include "transports/network/sockets.h"
 #include "transports/network/tcp/interfaces.h"
 
 #include <signal.h>
@@ -44,7 +43,7 @@ static ucs_status_t lengthen_tcp_segments(ucp_config_t *config)
     return unless_set(config, "UCX_RX_SEG_SIZE", "260K");
 }
 
-/* Each link's socket does the work of UCX's keepalive. That would add a datagram lane, with which
+/* Each link's circuit does the work of UCX's keepalive. That would add a datagram lane, with which
  * UCX 1.13 aborts if a link is closed before its peer has answered. */
 static enum status open_context(struct ucx_endpoint *endpoint, const struct nic *nic)
 {
@@ -106,9 +105,6 @@ static enum status open_worker(struct ucx_endpoint *endpoint)
 
 static enum status set_up(struct ucx_endpoint *endpoint, const struct nic *nic)
 {
-    endpoint->epoll = epoll_create1(EPOLL_CLOEXEC);
-    if (endpoint->epoll < 0)
-        return socket_failure("open a UCX endpoint");
     TRY(ucx_load());
     TRY(open_context(endpoint, nic));
     TRY(map_region(endpoint));
@@ -128,8 +124,6 @@ static void ucx_close(struct endpoint *base)
         ucp.mem_unmap(endpoint->context, endpoint->memory);
     if (endpoint->context)
         ucp.cleanup(endpoint->context);
-    if (endpoint->epoll >= 0)
-        close(endpoint->epoll);
     for (uint32_t slot = 0; slot < endpoint->link_count; slot++)
         free(endpoint->links[slot]);
     free(endpoint->links);

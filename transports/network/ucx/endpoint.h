@@ -4,7 +4,7 @@
 #ifndef TUTTI_TRANSPORTS_NETWORK_UCX_ENDPOINT_H
 #define TUTTI_TRANSPORTS_NETWORK_UCX_ENDPOINT_H
 
-#include "src/bootstrap/address.h"
+#include "transports/network/circuit.h"
 #include "transports/network/put_queue.h"
 #include "transports/network/ucx/library.h"
 
@@ -29,8 +29,6 @@ struct ucx_link {
     struct ucx_endpoint *endpoint;
     ucp_ep_h ep;
     uint32_t remote_slot;
-    int socket; /* it carries nothing, but tells when the peer has gone */
-    struct address_text address;
     struct failure failure; /* to be reported */
     bool ended;             /* broken or closed */
 
@@ -57,7 +55,7 @@ struct ucx_endpoint {
     ucp_address_t *address;
     size_t address_bytes;
 
-    int epoll;
+    struct subscriber subscriber; /* circuits carry nothing, but tell when a peer has gone */
     int64_t looked_ms;
 
     /* By slot. A closed link stays, since messages and callbacks may still name it. */
@@ -68,7 +66,7 @@ struct ucx_endpoint {
 
 enum status ucx_link_open(struct endpoint *base, uint32_t peer, struct link **opened,
                           struct card *own);
-enum status ucx_link_start(struct link *base, const struct card *other, struct stream stream);
+enum status ucx_link_start(struct link *base, const struct card *other, struct circuit *circuit);
 void ucx_link_close(struct link *base);
 
 void ucx_link_set_busy(struct ucx_link *link, bool busy);

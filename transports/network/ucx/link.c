@@ -30,9 +30,9 @@ enum status ucx_link_verdict(const struct ucx_link *link, ucs_status_t result)
     if (result == UCS_OK)
         return STATUS_OK;
     if (result == UCS_ERR_CONNECTION_RESET)
-        return socket_lost(link->link.peer, &link->address, 0);
+        return socket_lost(link->link.peer, &link->link.address, 0);
     return fail(STATUS_REMOTE, "UCX lost rank %u at %s: %s. See its log, and check the network.",
-                link->link.peer, link->address.text, ucp.status_string(result));
+                link->link.peer, link->link.address.text, ucp.status_string(result));
 }
 
 static void on_error(void *context, ucp_ep_h ep, ucs_status_t result)
@@ -60,7 +60,7 @@ enum status ucx_link_open(struct endpoint *base, uint32_t peer, struct link **op
     links[slot] = malloc(sizeof(struct ucx_link));
     if (!links[slot])
         return fail_out_of_memory();
-    *links[slot] = (struct ucx_link){{.peer = peer}, endpoint, .socket = -1};
+    *links[slot] = (struct ucx_link){{.peer = peer}, .endpoint = endpoint};
     endpoint->link_count++;
 
     *own = (struct card){.bytes = ADDRESS_OFFSET + endpoint->address_bytes};
@@ -70,16 +70,14 @@ enum status ucx_link_open(struct endpoint *base, uint32_t peer, struct link **op
     return STATUS_OK;
 }
 
-enum status ucx_link_start(struct link *base, const struct card *other, struct stream stream)
+enum status ucx_link_start(struct link *base, const struct card *other, struct circuit *circuit)
 {
     struct ucx_link *link = (struct ucx_link *)base;
-    int socket = link->socket = stream.socket;
-    link->address = socket_peer(socket);
     if (other->bytes <= ADDRESS_OFFSET)
         return fail(STATUS_REMOTE, "Rank %u sent no UCX address. Give all ranks one NCCL_NET.",
                     base->peer);
     memcpy(&link->remote_slot, other->data, sizeof link->remote_slot);
-    TRY(socket_watch(link->endpoint->epoll, EPOLL_CTL_ADD, socket, EPOLLRDHUP, link));
+    circuit_subscribe(circuit, &link->endpoint->subscriber, base);
 
     ucp_ep_params_t wishes = {
         .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
@@ -89,8 +87,8 @@ enum status ucx_link_start(struct link *base, const struct card *other, struct s
         .err_handler = {on_error, link},
     };
     ucp_ep_h ep;
-    char action[sizeof "reach rank 4294967295 at " + sizeof link->address];
-    snprintf(action, sizeof action, "reach rank %u at %s", base->peer, link->address.text);
+    char action[sizeof "reach rank 4294967295 at " + sizeof link->link.address];
+    snprintf(action, sizeof action, "reach rank %u at %s", base->peer, link->link.address.text);
     TRY(ucx_check(ucp.ep_create(link->endpoint->worker, &wishes, &ep), action));
     link->ep = ep;
     return STATUS_OK;
@@ -110,5 +108,4 @@ void ucx_link_close(struct link *base)
             ucp.request_free(request);
     }
     ucx_link_abandon(link);
-    socket_drop(link->endpoint->epoll, link->socket);
 }

@@ -1,10 +1,9 @@
 #include "src/base/clock.h"
-#include "transports/network/sockets.h"
 #include "transports/network/ucx/endpoint.h"
 
 #include <string.h>
 
-enum { MOST_ARRIVALS = 1 << 20, DRAIN_ROUNDS = 10000, EVENTS_AT_ONCE = 16 };
+enum { MOST_ARRIVALS = 1 << 20, DRAIN_ROUNDS = 10000 };
 
 static ucp_request_param_t in_region(const struct ucx_endpoint *endpoint)
 {
@@ -80,7 +79,7 @@ static enum status arrive(struct ucx_link *link, const struct ucx_header *header
     uint32_t place = header->number - link->delivered;
     if (!region_holds(&endpoint->region, header->to, bytes) || place >= MOST_ARRIVALS)
         return fail(STATUS_INTERNAL, "Rank %u at %s put data outside this rank's region.",
-                    link->link.peer, link->address.text);
+                    link->link.peer, link->link.address.text);
     while (link->arrivals.count <= place)
         TRY(put_queue_push(&link->arrivals, &(struct put){0}));
 
@@ -158,7 +157,6 @@ static void report_failure(struct ucx_link *link)
     ucx_drain(link->endpoint);
     deliver(link);
     link->ended = true;
-    epoll_ctl(link->endpoint->epoll, EPOLL_CTL_DEL, link->socket, NULL);
     events->broken(events->context, link->link.peer, failure_restore(&link->failure));
 }
 
@@ -168,14 +166,9 @@ static void look_for_hang_ups(struct ucx_endpoint *endpoint)
     if (now == endpoint->looked_ms)
         return;
     endpoint->looked_ms = now;
-    struct epoll_event events[EVENTS_AT_ONCE];
-    int count = epoll_wait(endpoint->epoll, events, EVENTS_AT_ONCE, 0);
-    for (int i = 0; i < count; i++) {
-        struct ucx_link *link = events[i].data.ptr;
-        int error = 0;
-        getsockopt(link->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-        ucx_link_check(link, socket_lost(link->link.peer, &link->address, error));
-    }
+    subscriber_work(&endpoint->subscriber);
+    for (struct news end; subscriber_next(&endpoint->subscriber, &end);)
+        ucx_link_check((struct ucx_link *)end.link, circuit_explain(end.link->circuit));
 }
 
 static uint32_t steps_taken(const struct ucx_link *link)

@@ -1,11 +1,9 @@
 #include "transports/network/verbs/endpoint.h"
 
-#include "transports/network/sockets.h"
 #include "transports/network/verbs/list.h"
 #include "transports/network/verbs/region.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { ENTRY_BYTES = 64 }; /* what a completion or a receive pins */
 
@@ -32,16 +30,6 @@ static enum status open_queues(struct verbs_endpoint *endpoint)
     return endpoint_post_receives(endpoint);
 }
 
-static enum status open_watcher(struct verbs_endpoint *endpoint)
-{
-    const struct port *port = &endpoint->queues.port;
-    endpoint->watcher = epoll_create1(EPOLL_CLOEXEC);
-    if (endpoint->watcher < 0)
-        return socket_failure("watch the events of a verbs device");
-    return socket_watch(endpoint->watcher, EPOLL_CTL_ADD, port->device->context->async_fd, EPOLLIN,
-                        NULL);
-}
-
 static enum status open_parts(struct verbs_endpoint *endpoint, const struct nic *nic)
 {
     struct queues *queues = &endpoint->queues;
@@ -49,17 +37,13 @@ static enum status open_parts(struct verbs_endpoint *endpoint, const struct nic 
     TRY(open_queues(endpoint));
     TRY(region_register(&queues->port, queues->domain, &endpoint->region, &endpoint->keys,
                         &endpoint->base.reach));
-    if (endpoint->region.needs_flush)
-        TRY(flush_open(queues, &endpoint->flush));
-    return open_watcher(endpoint);
+    return endpoint->region.needs_flush ? flush_open(queues, &endpoint->flush) : STATUS_OK;
 }
 
 static void verbs_close(struct endpoint *base)
 {
     struct verbs_endpoint *endpoint = (struct verbs_endpoint *)base;
     struct queues *queues = &endpoint->queues;
-    if (endpoint->watcher >= 0)
-        close(endpoint->watcher);
     flush_close(&endpoint->flush);
     if (endpoint->keys)
         verbs.dereg_mr(endpoint->keys);
@@ -82,7 +66,6 @@ static enum status verbs_open(const struct nic *nic, const struct region *region
     endpoint->base.transport = &transport_verbs;
     endpoint->region = *region;
     endpoint->events = *events;
-    endpoint->watcher = -1;
     TAILQ_INIT(&endpoint->busy);
 
     enum status status = open_parts(endpoint, nic);

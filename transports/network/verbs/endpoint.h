@@ -3,6 +3,7 @@
 #ifndef TUTTI_TRANSPORTS_NETWORK_VERBS_ENDPOINT_H
 #define TUTTI_TRANSPORTS_NETWORK_VERBS_ENDPOINT_H
 
+#include "transports/network/circuit.h"
 #include "transports/network/verbs/flush.h"
 
 /* Any request can complete, asked to or not, since an error flushes them all. So the completion
@@ -22,7 +23,6 @@ struct verbs_link {
     struct link base;
     struct verbs_endpoint *endpoint;
     struct queue_pair pair;
-    int socket;
     uint64_t remote_base;
     uint32_t remote_key, max_message;
 
@@ -59,7 +59,7 @@ struct verbs_endpoint {
     struct alarm alarm;
     struct failure failure; /* one that all links share */
 
-    int watcher; /* an epoll of the links' sockets and the device's events */
+    struct subscriber subscriber;
     int64_t watched_at;
 
     LIST_HEAD(, verbs_link) buckets[LINK_BUCKETS]; /* by the number of the queue pair */
@@ -76,7 +76,7 @@ struct verbs_endpoint {
 
 enum status verbs_link_open(struct endpoint *base, uint32_t peer, struct link **opened,
                             struct card *own);
-enum status verbs_link_start(struct link *base, const struct card *other, struct stream stream);
+enum status verbs_link_start(struct link *base, const struct card *other, struct circuit *circuit);
 void verbs_link_cut(struct link *base, enum status status);
 void verbs_link_close(struct link *base);
 enum status verbs_put(struct link *base, const struct put *put);
@@ -87,9 +87,6 @@ bool link_post(struct verbs_link *link);
 
 /* Stops the link, for this thread's latest failure. A later progress tells of it. */
 void link_fail(struct verbs_link *link, enum status status);
-
-/* Whether the other end has said that it gives up the link and stays. */
-bool link_is_given_up(const struct verbs_link *link);
 
 /* Reads the port again if it may have changed. If it is down or has moved, its links fail. */
 enum status endpoint_check_port(struct verbs_endpoint *endpoint);

@@ -1,13 +1,12 @@
 #include "transports/network/verbs/endpoint.h"
 
 #include "src/base/clock.h"
-#include "transports/network/sockets.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 enum {
     /* 16 lanes may each have 8 grants on their way, and 8 messages of two requests. */
@@ -39,7 +38,7 @@ enum status verbs_link_open(struct endpoint *base, uint32_t peer, struct link **
     struct verbs_link *link = malloc(sizeof *link);
     if (!link)
         return fail_out_of_memory();
-    *link = (struct verbs_link){.base.peer = peer, .endpoint = endpoint, .socket = -1};
+    *link = (struct verbs_link){.base.peer = peer, .endpoint = endpoint};
     enum status status = pair_open(&endpoint->queues, SEND_DEPTH, &link->pair);
     if (status != STATUS_OK) {
         pair_close(&link->pair);
@@ -56,10 +55,9 @@ enum status verbs_link_open(struct endpoint *base, uint32_t peer, struct link **
     return STATUS_OK;
 }
 
-enum status verbs_link_start(struct link *base, const struct card *other, struct stream stream)
+enum status verbs_link_start(struct link *base, const struct card *other, struct circuit *circuit)
 {
     struct verbs_link *link = (struct verbs_link *)base;
-    int socket = link->socket = stream.socket;
     TRY(failure_restore(&link->failure)); /* its port may have failed since it opened */
     struct verbs_card card;
     memcpy(&card, other->data, sizeof card);
@@ -70,16 +68,9 @@ enum status verbs_link_start(struct link *base, const struct card *other, struct
     link->remote_key = card.key;
     link->max_message = MIN(card.pair.port.max_message, link->pair.address.port.max_message);
 
-    /* A queue pair that only receives never learns that its peer has gone. The socket does. */
-    TRY(socket_watch(link->endpoint->watcher, EPOLL_CTL_ADD, socket, EPOLLRDHUP, link));
+    /* A queue pair that only receives never learns that its peer has gone. The circuit does. */
+    circuit_subscribe(circuit, &link->endpoint->subscriber, base);
     return pair_connect(&link->pair, &link->endpoint->queues.port, &card.pair);
-}
-
-static void stop(struct verbs_link *link)
-{
-    pair_stop(&link->pair);
-    socket_drop(link->endpoint->watcher, link->socket);
-    link->socket = -1;
 }
 
 void verbs_link_close(struct link *base)
@@ -87,7 +78,7 @@ void verbs_link_close(struct link *base)
     struct verbs_link *link = (struct verbs_link *)base;
     struct verbs_endpoint *endpoint = link->endpoint;
     link->state = LINK_ENDED;
-    stop(link);
+    pair_stop(&link->pair);
 
     /* Some providers discard a destroyed pair's completions, which would lose their receives.
      * Others leave them, and a later pair with the same number must not find them. */
@@ -113,23 +104,6 @@ static void mark_busy(struct verbs_link *link)
     link->busy = true;
 }
 
-/* An end whose link fails sends one byte before it hangs up. One that dies or leaves sends none. */
-static ssize_t peek(const struct verbs_link *link)
-{
-    return recv(link->socket, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
-}
-
-bool link_is_given_up(const struct verbs_link *link)
-{
-    return peek(link) > 0;
-}
-
-static bool peer_has_gone(const struct verbs_link *link)
-{
-    ssize_t got = peek(link);
-    return link->has_carried && (got == 0 || (got < 0 && errno == ECONNRESET));
-}
-
 void link_fail(struct verbs_link *link, enum status status)
 {
     if (link->state != LINK_SOUND)
@@ -137,10 +111,13 @@ void link_fail(struct verbs_link *link, enum status status)
     failure_keep_first(&link->failure, status);
     link->state = LINK_FAILED;
     link->failed_ms = now_ms();
-    link->base.beyond_repair |= peer_has_gone(link);
-    if (link->socket >= 0)
-        send(link->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-    stop(link);
+    struct circuit *circuit = link->base.circuit;
+    if (circuit) {
+        /* An end that dies or leaves closes its circuit without giving it up. */
+        link->base.beyond_repair |= link->has_carried && circuit_ending(circuit) == CIRCUIT_CLOSED;
+        circuit_give_up(circuit);
+    }
+    pair_stop(&link->pair);
     mark_busy(link);
 }
 

@@ -3,7 +3,7 @@
 #include "src/base/clock.h"
 
 #include <arpa/inet.h>
-#include <sys/epoll.h>
+#include <poll.h>
 
 /* The ids of requests other than writes. */
 #define RECEIVE_ID UINT64_MAX
@@ -169,9 +169,7 @@ static void check_alarms(struct verbs_endpoint *endpoint)
 
 static void take_hang_up(struct verbs_link *link, int64_t now)
 {
-    if (!link->hung_up_at)
-        link->hung_up_at = now;
-    if (link_is_given_up(link))
+    if (circuit_ending(link->base.circuit) == CIRCUIT_GIVEN_UP)
         link_fail(link, fail(STATUS_REMOTE, "Rank %u has given up its link to %s.", link->base.peer,
                              link->endpoint->queues.port.name));
     else if (link->completed == link->posted || now - link->hung_up_at > GRACE_MICROSECONDS)
@@ -189,17 +187,20 @@ static void watch(struct verbs_endpoint *endpoint)
         return;
     endpoint->watched_at = now;
 
-    struct epoll_event ready[BATCH];
-    int count = epoll_wait(endpoint->watcher, ready, BATCH, 0);
-    for (int i = 0; i < count; i++)
-        if (!ready[i].data.ptr)
-            device_take_events(endpoint->queues.port.device);
+    subscriber_work(&endpoint->subscriber);
+    for (struct news end; subscriber_next(&endpoint->subscriber, &end);)
+        ((struct verbs_link *)end.link)->hung_up_at = now;
+    struct device *device = endpoint->queues.port.device;
+    if (poll(&(struct pollfd){device->context->async_fd, POLLIN, 0}, 1, 0) > 0)
+        device_take_events(device);
     check_alarms(endpoint);
     if (is_sound(endpoint) && port_may_have_changed(&endpoint->queues.port))
         endpoint_check_port(endpoint);
-    for (int i = 0; i < count; i++)
-        if (ready[i].data.ptr)
-            take_hang_up(ready[i].data.ptr, now);
+    struct verbs_link *link;
+    for (int bucket = 0; bucket < LINK_BUCKETS; bucket++)
+        LIST_FOREACH (link, &endpoint->buckets[bucket], in_bucket)
+            if (link->state == LINK_SOUND && link->hung_up_at)
+                take_hang_up(link, now);
 }
 
 /* One read serves all the signals that arrived before it was posted. */
