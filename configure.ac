@@ -18,12 +18,20 @@ AM_CONDITIONAL([WERROR], [test "x$enable_werror" = xyes])
 AM_CONDITIONAL([NATIVE_BUILD], [test "$cross_compiling" != yes])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
+# Sets a variable to some flags, or to nothing if the compiler refuses them.
+m4_define([TUTTI_OPTIONAL_CFLAGS], [
+  AC_SUBST([$1], ["$2"])
+  plain_cflags=$CFLAGS
+  CFLAGS="$CFLAGS $$1"
+  AC_COMPILE_IFELSE([AC_LANG_PROGRAM], [], [$1=])
+  CFLAGS=$plain_cflags])
+
 # At -O2, GCC keeps the host's arithmetic in vectors only with these. Clang has no such flags.
-AC_SUBST([VECTOR_CFLAGS], ["-fvect-cost-model=dynamic -fpeel-loops -fno-tree-loop-distribute-patterns"])
-plain_cflags=$CFLAGS
-CFLAGS="$CFLAGS $VECTOR_CFLAGS"
-AC_COMPILE_IFELSE([AC_LANG_PROGRAM], [], [VECTOR_CFLAGS=])
-CFLAGS=$plain_cflags
+TUTTI_OPTIONAL_CFLAGS([VECTOR_CFLAGS],
+  [-fvect-cost-model=dynamic -fpeel-loops -fno-tree-loop-distribute-patterns])
+
+# On x86, GCC clears a call's structs with `rep stos`, whose start takes a tenth of a short call.
+TUTTI_OPTIONAL_CFLAGS([STRUCT_CFLAGS], [-mstringop-strategy=libcall])
 
 TUTTI_CHECK_CUDA
 

@@ -172,7 +172,10 @@ static struct bid bid_of(const struct model *model, const struct call *call,
     double link_rate = algorithm == REDUCE_MULTICAST ? speeds->multicast_link : speeds->link;
     double on_link =
         traffic.link * (double)call->bytes * crowding_of(speeds, model->layout.ranks) / link_rate;
-    double in_teams = stored * (shape->flags ? speeds->line_cost : 1) / (speeds->team * bid.lanes);
+    double terms = algorithm > REDUCE_MULTICAST ? 0 : shape->sliced ? 1 : model->layout.ranks;
+    double in_teams = (stored * (shape->flags ? speeds->line_cost : 1) +
+                       terms * (double)call->bytes * speeds->term_cost) /
+                      (speeds->team * bid.lanes);
     /* Bulk steps overlap, so only one of them shows its latency. */
     bid.microseconds = latency_of(speeds, algorithm) * (double)(shape->flags ? bid.steps : 1) +
                        (on_link > in_teams ? on_link : in_teams);

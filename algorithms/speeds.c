@@ -40,4 +40,5 @@ const struct speeds speeds_host = {.hop = 0.1,
                                    .multicast_link = 20e3,
                                    .team = 20e3,
                                    .line_cost = 4,
+                                   .term_cost = 0.15,
                                    .network_hop = 8};

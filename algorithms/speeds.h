@@ -12,6 +12,7 @@ struct speeds {
     double crowding;       /* what each rank beyond a board's 8 adds to a byte's time on a link */
     double team;           /* what one team copies */
     double line_cost;      /* a team's effort per byte of lines, relative to a bulk copy */
+    double term_cost;      /* likewise per byte of a term that it reduces; a GPU hides that */
     double network_hop;    /* from one team to another, through both proxies */
 };
 

@@ -21,7 +21,7 @@ algorithm_headers = algorithms/across.h algorithms/moves.h algorithms/rails.h al
 # All of it, with nothing hidden, for tests of single parts.
 noinst_LTLIBRARIES += libcore.la
 libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
-libcore_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition
+libcore_la_CFLAGS = $(AM_CFLAGS) $(STRUCT_CFLAGS) -fno-semantic-interposition
 libcore_la_LIBADD = $(HWLOC_LIBS) -ldl -lm
 libcore_la_SOURCES = \
 	src/api/chore.c src/api/chore.h src/api/collectives.c src/api/config.c src/api/config.h \

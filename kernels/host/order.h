@@ -117,10 +117,11 @@ PORTABLE void team_signal(struct team *team, uint64_t step)
 }
 
 /* A short message waits mostly for cache misses. So each poll asks at once for the data and for the
- * peer's tallies, which hold its signal and its stamp. */
+ * peer's stamp. */
 PORTABLE void fetch_ahead(const struct team *team, uint32_t rank, const char *data, uint32_t bytes)
 {
-    __builtin_prefetch(tally_at(team, team->domain->rank, rank, TALLY_SIGNAL));
+    const struct domain *domain = team->domain;
+    __builtin_prefetch(stamp_at(domain, domain->rank, rank, own_stamp(domain)));
     for (uint32_t at = 0; at < bytes; at += CPU_LINE_BYTES)
         __builtin_prefetch(data + at);
 }
