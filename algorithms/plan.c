@@ -271,7 +271,8 @@ struct plan plan_call(const struct model *model, const struct call *call)
 
 uint64_t plan_share(const struct model *model, uint64_t message_bytes)
 {
-    uint32_t lanes = plan_lanes(model, (struct wishes){0}, message_bytes / BYTES_PER_LANE);
+    uint32_t lanes =
+        plan_lanes(model, (struct wishes){0}, divide_up(message_bytes, BYTES_PER_LANE));
     return round_up(divide_up(larger(message_bytes, 1), lanes), CACHE_LINE_BYTES);
 }
 

@@ -3,6 +3,7 @@
 Makes each call on 8 GPUs through ctypes, one after another, for its launches to be counted. A call
 is KIND:ROWS:HIDDEN, in bf16. The kinds are norm, fp8 for a norm with that output, plain for an
 ncclAllReduce of that size, and messages for an all-to-all of that size made of sends and receives.
+In halves, each block is two messages.
 """
 
 import ctypes
@@ -40,16 +41,16 @@ class Rank:
         for buffer in self.buffers:
             ok(cuda.cuMemAlloc_v2(byref(buffer), c_size_t(most_bytes)))
 
-    def exchange(self, tutti: ctypes.CDLL, count: int) -> None:
+    def exchange(self, tutti: ctypes.CDLL, count: int, pieces: int) -> None:
         for call, buffer in zip((tutti.ncclSend, tutti.ncclRecv), self.buffers, strict=False):
-            for peer in range(RANKS):
-                block = c_void_p((buffer.value or 0) + 2 * count * peer)
-                ok(call(block, c_size_t(count), BF16, peer, self.comm, None))
+            for i in range(RANKS * pieces):
+                piece = c_void_p((buffer.value or 0) + 2 * count * i)
+                ok(call(piece, c_size_t(count), BF16, i // pieces, self.comm, None))
 
     def issue(self, tutti: ctypes.CDLL, kind: str, rows: int, hidden: int) -> None:
         data, residual, weight, quantised = self.buffers
-        if kind == "messages":
-            self.exchange(tutti, rows * hidden // RANKS)
+        if pieces := {"messages": 1, "halves": 2}.get(kind):
+            self.exchange(tutti, rows * hidden // RANKS // pieces, pieces)
             return
         if kind == "plain":
             ok(tutti.ncclAllReduce(data, data, c_size_t(rows * hidden), BF16, SUM, self.comm, None))

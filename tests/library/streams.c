@@ -353,3 +353,36 @@ Test(gpu, abort_of_several_in_a_group)
 {
     run_job((struct job){&gpu_memory, .ranks = 2, .body = abort_two_at_once});
 }
+
+/* Rank 0 passes on what rank 1 never sends. The wait that is aborted is its group's second queue.
+ */
+static void abort_before_passing_on(struct rank *rank)
+{
+    int32_t value = 10 + rank->rank, *data = gpu_memory.allocate(2 * sizeof value);
+    gpu_memory.write(data, &value, sizeof value, rank->stream);
+    gpu_memory.write(data + 1, &value, sizeof value, rank->stream);
+    if (rank->rank == 0) {
+        require_ok(ncclGroupStart());
+        require_ok(ncclSend(data + 1, 1, ncclInt32, 1, rank->comm, rank->stream));
+        require_ok(ncclRecv(data, 1, ncclInt32, 1, rank->comm, rank->stream));
+        require_ok(ncclGroupEnd());
+        require_ok(ncclSend(data, 1, ncclInt32, 2, rank->comm, rank->stream));
+    } else if (rank->rank == 2) {
+        require_ok(ncclRecv(data, 1, ncclInt32, 0, rank->comm, rank->stream));
+    }
+    rank_meet(rank);
+    if (rank->rank == 0)
+        require_ok(ncclCommAbort(rank->comm));
+    gpu_memory.read(&value, data, sizeof value, rank->stream);
+    require(value == 10 + rank->rank, "element 0 is %d on rank %d", value, rank->rank);
+    if (rank->rank > 0)
+        require_ok(ncclCommAbort(rank->comm));
+    rank->comm = NULL;
+    gpu_memory.release(data);
+}
+
+Test(gpu, messages_stop_after_an_abort)
+{
+    use_small_arena("1", "1K");
+    run_job((struct job){&gpu_memory, .ranks = 3, .body = abort_before_passing_on});
+}

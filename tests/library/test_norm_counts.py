@@ -42,9 +42,9 @@ def launches(machine, calls, as_sglang=False):
 class GroupedMessages(unittest.TestCase):
     def test_an_alltoall_of_them_takes_one_hop(self):
         """Often enough that every ring comes round, and needs its credits."""
-        brief = ["messages:1:512", "messages:4:4096", *["messages:64:8192"] * 8]
-        longer = ["messages:65:8192"] * 8
-        for call, record in launches("hgx-h100", brief + longer + brief):
+        brief = ["messages:1:512", "messages:12:8192", *["messages:64:8192"] * 8]
+        others = ["halves:7:8192"] * 16
+        for call, record in launches("hgx-h100", brief + others + brief):
             kind = "brief" if call in brief else "messages"
             self.assertEqual(record["kernel"], f"tutti_exchange_{kind}")
             self.assertEqual(record["hops"], 1, (call, record))

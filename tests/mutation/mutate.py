@@ -33,7 +33,7 @@ TESTS = {
     "copy_relay": "broadcast_relay_@(on_3|large)",
     "norm_local": "norm_@(twoshot_on_3|oneshot_flag_on_3|alone_on_1|in_a_group)",
     "exchange_messages": "messages_@(on_3|large)|no_message_*",
-    "exchange_brief": "messages_short_and_many",
+    "exchange_brief": "messages_@(short_and_many|stop_*)",
     "collective_across": "across_@(2_by_2|a_short_lane)",
     "exchange_across": "across_@(messages_*|a_late_*)",
     "exchange_counted": "uneven_in_one_domain",

@@ -26,6 +26,10 @@ ARGUMENTS: dict[str, str] = {
         These loads only decide when to poll again, and it is that poll which checks both flags and
         takes the data. They are strong so that they do not race with the sender, or get hoisted.
         """,
+    r"no wait: ld of member_peek in send_share": """
+        This is no wait. It reads the credit for the next call, and the counts go round, so the
+        mutant's is less than the true one. That call then reads it again.
+        """,
     r"no acquire: ld of member_peek in ticket_buffer": """
         It orders a buffer's use after the NIC's or the proxy's writes to it, which are unseen.
         """,
