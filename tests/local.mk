@@ -48,6 +48,13 @@ tests_library_suite_SOURCES += tests/library/flight.c
 TESTS += tests/library/networks.test
 endif
 
+if X86_64
+check_PROGRAMS += tests/library/steps
+tests_library_steps_SOURCES = tests/library/steps.c
+tests_library_steps_LDADD = libnccl.la -ldl
+tests_library_steps_LDFLAGS = -no-install
+endif
+
 tests_library_suite_SOURCES += tests/library/ladder.c
 TESTS += tests/library/ladder.test
 

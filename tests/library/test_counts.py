@@ -1,13 +1,14 @@
 """What the shipped kernels put on the links of 8 simulated GPUs. These are counts, not times."""
 
 import json
+import platform
 import re
 import tempfile
 import unittest
 from pathlib import Path
 
-from tests.buildtree import BUILD, LIBRARY, require_cuda
-from tests.perf.bench import command, run
+from tests.buildtree import BUILD, LIBRARY, configured, require_cuda
+from tests.perf.bench import command, run, simulator
 
 RANKS = 8
 STAMP_BYTES = 8 * (RANKS - 1)  # with which a rank tells each peer what it has called
@@ -17,6 +18,7 @@ MIB = 1 << 20
 
 # Counted for NCCL 2.30.7 at its defaults, as docs/performance.md tells.
 NCCL_LONGEST_THREAD = {"allreduce": 2233, "alltoall": 465, "allgather": 1318, "reducescatter": 1162}
+NCCL_HOST_INSTRUCTIONS = {"allreduce": 8993, "alltoall": 25968}
 NCCL_INSTRUCTIONS = {
     "multicast": 25.70e6,
     "unicast": 83.45e6,
@@ -96,6 +98,16 @@ class Counts(unittest.TestCase):
     def test_a_collective_takes_four_driver_calls(self):
         fewer, more = (process("allreduce", f"-n {n}")["driver_calls"] for n in (4, 14))
         self.assertEqual(sum(more.values()) - sum(fewer.values()), 4 * 10 * 2 * RANKS)
+
+    def test_enqueueing_takes_half_of_nccls_host_instructions(self):
+        require_cuda()
+        if platform.machine() != "x86_64" or "-O2" not in configured("CFLAGS"):
+            self.skipTest("the count is for x86-64 with -O2")
+        done = run([*simulator("hgx-h100"), str(BUILD / "tests/library/steps")])
+        self.assertEqual(done.status, 0, done.err)
+        counted = dict(line.split() for line in done.out.splitlines())
+        for call, theirs in NCCL_HOST_INSTRUCTIONS.items():
+            self.assertIn(int(counted[call]), range(100, theirs // 2), call)
 
     def test_a_communicator_takes_little_memory_and_none_for_one_rank(self):
         self.assertLessEqual(max(process("alltoall", "")["peak_device_bytes"]), 64 * MIB)

@@ -1,6 +1,5 @@
 /* The state of a hub. hub.c opens and closes it, circuit.c puts circuits on trunks, and trunk.c
- * moves their frames. The hub's lock guards what changes, but for its users, and the subscribers
- * too. */
+ * moves their frames. The hub's lock guards its trunks, circuits and subscribers. */
 #ifndef TUTTI_TRANSPORTS_NETWORK_TRUNK_H
 #define TUTTI_TRANSPORTS_NETWORK_TRUNK_H
 
