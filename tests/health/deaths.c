@@ -235,7 +235,7 @@ static void outlive(struct rank *rank)
         pause_for(3);
     require_ok(ncclGroupStart());
     for (int peer = 1; peer < rank->ranks && rank->rank == 0; peer++)
-        attempt(&bed, (struct attempt){MESSAGE, 100, ncclInt8, .root = peer, true});
+        attempt(&bed, (struct attempt){MESSAGE, 100, ncclInt8, .root = peer, true, 100 * peer});
     if (rank->rank > 0)
         attempt(&bed, message);
     require_ok(ncclGroupEnd());

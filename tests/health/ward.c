@@ -56,7 +56,7 @@ void bed_release(struct bed *bed)
 static ncclResult_t issue(const struct bed *bed, struct attempt call)
 {
     ncclComm_t comm = bed->rank->comm;
-    void *from = bed->send, *to = bed->recv, *stream = bed->rank->stream;
+    void *from = bed->send, *to = bed->recv + call.offset, *stream = bed->rank->stream;
     switch (call.kind) {
     case ALLREDUCE: return ncclAllReduce(from, to, call.count, call.type, call.op, comm, stream);
     case REDUCE:
@@ -74,7 +74,7 @@ static ncclResult_t issue(const struct bed *bed, struct attempt call)
 void attempt(struct bed *bed, struct attempt call)
 {
     size_t blocks = call.kind == ALLTOALL || call.kind == ALLGATHER ? bed->rank->ranks : 1;
-    size_t bytes = blocks * call.count * element_bytes(call.type);
+    size_t bytes = call.offset + blocks * call.count * element_bytes(call.type);
     require(bytes < BED_BYTES, "the call is too large");
     if (bytes > bed->written_bytes)
         bed->written_bytes = bytes;

@@ -12,6 +12,7 @@ struct attempt {
     ncclRedOp_t op;
     int root;
     bool receives; /* for a message */
+    size_t offset; /* of a receive, since those of one group must not overlap */
 };
 
 /* Each rank has one, from the start of its body. */
