@@ -19,11 +19,14 @@ static bool serves(const struct hub *hub, const struct hub_key *key)
            memcmp(own->guard->key, key->guard->key, KEY_BYTES) == 0;
 }
 
-static enum status find_or_make(const struct hub_key *key, struct hub **found)
+static enum status join_or_make(const struct hub_key *key, struct hub **found)
 {
-    LIST_FOREACH (*found, &shared, among_shared)
-        if (serves(*found, key))
+    LIST_FOREACH (*found, &shared, among_shared) {
+        if (serves(*found, key)) {
+            (*found)->users++;
             return STATUS_OK;
+        }
+    }
 
     uint64_t name;
     TRY(random_fill(&name, sizeof name));
@@ -36,7 +39,7 @@ static enum status find_or_make(const struct hub_key *key, struct hub **found)
         return fail_out_of_memory();
     }
     *hub = (struct hub){
-        .key = *key, *key->guard, getpid(), .name = name, PTHREAD_MUTEX_INITIALIZER, epoll};
+        .key = *key, *key->guard, getpid(), .users = 1, name, PTHREAD_MUTEX_INITIALIZER, epoll};
     hub->key.guard = &hub->guard;
     TAILQ_INIT(&hub->ready);
     LIST_INSERT_HEAD(&shared, hub, among_shared);
@@ -47,9 +50,7 @@ static enum status find_or_make(const struct hub_key *key, struct hub **found)
 enum status hub_open(const struct hub_key *key, struct hub **hub)
 {
     pthread_mutex_lock(&shared_lock);
-    enum status status = find_or_make(key, hub);
-    if (status == STATUS_OK)
-        (*hub)->users++;
+    enum status status = join_or_make(key, hub);
     pthread_mutex_unlock(&shared_lock);
     return status;
 }
