@@ -52,3 +52,8 @@ include tests/tls/local.mk
 include tests/cycles/local.mk
 include tests/sanitize/local.mk
 include tests/fuzz/local.mk
+
+# Last, when the linters have ended. Its processes yield to them, and would take twice as long.
+if HAVE_CRITERION
+TESTS += tests/library/crowd.test
+endif

@@ -1,5 +1,5 @@
 # The library's own tests. docs/testing.md describes them.
-EXTRA_DIST += tests/library/host.test tests/library/test_counts.py \
+EXTRA_DIST += tests/library/host.test tests/library/crowd.test tests/library/test_counts.py \
 	tests/library/gpu.test tests/library/variants.test tests/mutation/mutate.py \
 	tests/mutation/survivors.py tests/library/calls_client.py tests/library/test_norm_counts.py \
 	tests/library/networks.test tests/library/ladder.test \
@@ -26,7 +26,7 @@ tests_unit_suite_CPPFLAGS = $(criterion_cppflags)
 tests_unit_suite_LDADD = libcore.la $(CRITERION_LIBS) -lm
 tests_unit_suite_LDFLAGS = -no-install
 
-# The library as it ships. Its suites are named host and gpu.
+# The library as it ships. Most of its tests are in the suites host and gpu.
 check_PROGRAMS += tests/library/suite
 TESTS += tests/library/host.test
 tests_library_suite_SOURCES = tests/library/across.c tests/library/arguments.c tests/library/children.c \

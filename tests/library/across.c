@@ -277,7 +277,7 @@ static void try_many_queues(struct rank *rank)
     run_grouped(rank, messages, 2 * (size_t)rank->ranks);
 }
 
-Test(host, across_256_processes_with_1024_descriptors)
+Test(crowd, across_256_processes_with_1024_descriptors)
 {
     const uint32_t domains = 4;
     cr_assert_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024}), 0);
